@@ -1,0 +1,1 @@
+"""A task graph in git that Claude Code works through."""

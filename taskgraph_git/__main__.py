@@ -1,0 +1,48 @@
+"""The `taskgraph` command, and the one place that turns failures into exit codes."""
+
+import gc
+import os
+import sys
+
+from taskgraph_git.errors import TaskgraphError
+
+
+def _dispatch(arguments: list[str]) -> int:
+    from taskgraph_git.cli.app import run
+
+    return run(arguments)
+
+
+def _report(error: TaskgraphError) -> int:
+    from taskgraph_git.ui.text import safe
+
+    print(safe(f"Error: {error.message}\n{error.hint}").rstrip(), file=sys.stderr)
+    return error.exit_code
+
+
+def main() -> None:
+    # A tasks file is millions of small objects with no garbage among them.
+    gc.set_threshold(1_000_000)
+    for stream in (sys.stdout, sys.stderr):
+        if stream:
+            stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    try:
+        code = _dispatch(sys.argv[1:])
+        sys.stdout.flush()
+    except TaskgraphError as error:
+        code = _report(error)
+    except KeyboardInterrupt:
+        code = 130
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        code = 0
+    except OSError as error:
+        place = f"{error.filename}: " if error.filename else ""
+        hint = "Check the path, its permissions and the free space, then try again."
+        code = _report(TaskgraphError(f"{place}{error.strerror or error}.", hint))
+    gc.freeze()  # Spares the exit a last walk over all of them.
+    sys.exit(code)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,97 @@
+"""The list of commands. Only the one that was typed is imported."""
+
+import os
+from importlib import import_module
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer.core import TyperGroup
+
+# Help panel, then the command's name and its "module.function" in this package.
+PANELS = {
+    "Set up": {},
+    "Read": {
+        "list": "read.list_tasks",
+        "show": "read.show",
+        "next": "read.next_task",
+        "graph": "read.graph",
+        "why": "read.why",
+        "tags": "read.tags",
+    },
+    "Edit": {
+        "add-task": "edit.add_task",
+        "add-subtask": "edit.add_subtask",
+        "edit": "edit.edit",
+        "remove-task": "edit.remove_task",
+        "depend": "edit.depend",
+        "note": "edit.note",
+        "set-status": "edit.set_status",
+    },
+    "Merge": {},
+    "Run": {},
+    "Cost": {},
+    "Plan": {},
+    "Agents": {},
+}
+COMMANDS = {name: (panel, at) for panel, names in PANELS.items() for name, at in names.items()}
+
+
+class _LazyGroup(TyperGroup):
+    def list_commands(self, ctx: Any) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: Any, cmd_name: str) -> Any:
+        if cmd_name not in COMMANDS:
+            self.commands = dict.fromkeys(COMMANDS, self)  # typer suggests from these names.
+            return None
+        panel, place = COMMANDS[cmd_name]
+        module, _, function = place.partition(".")
+        single = typer.Typer(add_completion=False)
+        single.command(cmd_name, rich_help_panel=panel)(
+            getattr(import_module(f"{__package__}.{module}"), function)
+        )
+        return typer.main.get_command(single)
+
+
+app = typer.Typer(
+    cls=_LazyGroup,
+    name="taskgraph",
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"taskgraph {version('taskgraph-git')}")
+        raise typer.Exit
+
+
+@app.callback()
+def taskgraph(
+    project: Annotated[Path | None, typer.Option(help="The project's folder.")] = None,
+    tag: Annotated[str | None, typer.Option(help="The tag to work in.")] = None,
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Keep a task graph in git, and let Claude Code work through it.
+
+    New here? Try `taskgraph demo`: it needs no account and spends nothing.
+    """
+    if project:
+        os.environ["TASKGRAPH_PROJECT_ROOT"] = str(project.absolute())
+    if tag:
+        os.environ["TASKGRAPH_TAG"] = tag
+
+
+def run(arguments: list[str]) -> int:
+    try:
+        typer.main.get_command(app).main(arguments, prog_name="taskgraph")
+    except SystemExit as end:
+        return end.code if isinstance(end.code, int) else 0
+    return 0

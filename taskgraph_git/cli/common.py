@@ -1,0 +1,39 @@
+"""Options and output that all commands share."""
+
+import json
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from taskgraph_git.tasks.project import Project
+
+ProjectOption = Annotated[
+    Path | None,
+    typer.Option("--project", help="The project's folder. Default: the one you are in."),
+]
+TagOption = Annotated[
+    str | None, typer.Option("--tag", help="The tag to work in. Default: the current one.")
+]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
+YesOption = Annotated[bool, typer.Option("--yes", "-y", help="Don't ask.")]
+IdArgument = Annotated[str, typer.Argument(metavar="ID", help="A task, or a subtask like 3.1.")]
+
+
+def open_project(folder: Path | None) -> Project:
+    return Project.find(folder)
+
+
+def print_json(**data: Any) -> None:
+    # People get indentation; for scripts it would only make large answers ten times slower.
+    print(json.dumps({"schemaVersion": 1, **data}, indent=2 if sys.stdout.isatty() else None))
+
+
+def interactive() -> bool:
+    return bool(sys.stdin and sys.stdin.isatty() and sys.stdout.isatty())
+
+
+def split_list(values: list[str] | None) -> list[str]:
+    """The entries of an option that may be repeated, or separated by commas."""
+    return [part.strip() for value in values or () for part in value.split(",") if part.strip()]

@@ -1,0 +1,227 @@
+"""Commands that change tasks."""
+
+from typing import Annotated, Any
+
+import typer
+
+from taskgraph_git.cli.common import (
+    IdArgument,
+    JsonOption,
+    ProjectOption,
+    TagOption,
+    open_project,
+    print_json,
+    split_list,
+)
+from taskgraph_git.errors import UsageError
+from taskgraph_git.tasks import edits, fields
+from taskgraph_git.tasks.export import task_json
+from taskgraph_git.tasks.graph import Task
+from taskgraph_git.tasks.receipts import spend_of
+from taskgraph_git.ui.text import one_line, spend_line, status_label
+
+Title = Annotated[str | None, typer.Option("--title", help="One line that names the work.")]
+Description = Annotated[str | None, typer.Option("--description", help="What is wanted, and why.")]
+Details = Annotated[str | None, typer.Option("--details", help="How to go about it.")]
+TestStrategy = Annotated[
+    str | None, typer.Option("--test-strategy", help="How to tell that it works.")
+]
+Priority = Annotated[str | None, typer.Option("--priority", help="critical, high, medium or low.")]
+Complexity = Annotated[
+    int | None, typer.Option("--complexity", min=1, max=10, help="Picks the model and effort.")
+]
+DependsOn = Annotated[
+    list[str] | None,
+    typer.Option("--depends-on", "--dependencies", metavar="IDS", help="Ids, such as 1,2."),
+]
+
+
+def _given(
+    title: str | None,
+    description: str | None,
+    details: str | None,
+    test_strategy: str | None,
+    priority: str | None = None,
+    complexity: int | None = None,
+) -> dict[str, Any]:
+    if title is not None and not title.strip():
+        raise UsageError("The title is empty.", "Give one line that names the work.")
+    values = {
+        "title": title,
+        "description": description,
+        "details": details,
+        "testStrategy": test_strategy,
+        "priority": None if priority is None else fields.parse_priority(priority),
+        "complexity": complexity,
+    }
+    return {field: value for field, value in values.items() if value is not None}
+
+
+def _confirm(task: Task, verb: str, as_json: bool) -> None:
+    if as_json:
+        print_json(task=task_json(task))
+    else:
+        print(one_line(f"{verb} {task.id}: {task.title}"))
+
+
+def add_task(
+    title: Title = None,
+    description: Description = None,
+    details: Details = None,
+    test_strategy: TestStrategy = None,
+    priority: Priority = None,
+    complexity: Complexity = None,
+    depends_on: DependsOn = None,
+    tag: TagOption = None,
+    project: ProjectOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Add a task. A --tag that does not exist yet is created."""
+    values = _given(title, description, details, test_strategy, priority, complexity)
+    with open_project(project).editing_graph(tag, create=True) as graph:
+        task = edits.add_task(graph, values, split_list(depends_on))
+    _confirm(task, "Added task", as_json)
+
+
+def add_subtask(
+    parent: Annotated[str | None, typer.Argument(metavar="PARENT", help="The task's id.")] = None,
+    title: Title = None,
+    description: Description = None,
+    details: Details = None,
+    test_strategy: TestStrategy = None,
+    depends_on: DependsOn = None,
+    parent_option: Annotated[str | None, typer.Option("--parent", help="Same as PARENT.")] = None,
+    tag: TagOption = None,
+    project: ProjectOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Add a subtask to a task."""
+    parent_id = parent or parent_option
+    if not parent_id:
+        raise UsageError("Name the parent task.", 'Like this: taskgraph add-subtask 3 --title "…"')
+    values = _given(title, description, details, test_strategy)
+    with open_project(project).editing_graph(tag) as graph:
+        task = edits.add_subtask(graph.get(parent_id), values, split_list(depends_on))
+    _confirm(task, "Added subtask", as_json)
+
+
+def edit(
+    task_id: IdArgument,
+    title: Title = None,
+    description: Description = None,
+    details: Details = None,
+    test_strategy: TestStrategy = None,
+    priority: Priority = None,
+    complexity: Complexity = None,
+    promote: Annotated[bool, typer.Option("--promote", help="Make a subtask a task.")] = False,
+    tag: TagOption = None,
+    project: ProjectOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Change a task's fields."""
+    values = _given(title, description, details, test_strategy, priority, complexity)
+    if not values and not promote:
+        raise UsageError("Nothing to change.", "Give a field, such as --title or --priority.")
+    with open_project(project).editing_graph(tag) as graph:
+        task = edits.promote(graph.get(task_id)) if promote else graph.get(task_id)
+        for field, value in values.items():
+            edits.set_field(task, field, value)
+    _confirm(task, f"Promoted {task_id} to task" if promote else "Updated", as_json)
+
+
+def remove_task(
+    task_id: IdArgument,
+    tag: TagOption = None,
+    project: ProjectOption = None,
+    as_json: JsonOption = False,
+    _yes: Annotated[bool, typer.Option("--yes", "-y", hidden=True)] = False,
+) -> None:
+    """Remove a task or subtask, and every reference to it. Its id is not used again."""
+    with open_project(project).editing_graph(tag) as graph:
+        task = graph.get(task_id)
+        removed = task_json(task)
+        referring = edits.remove_task(task)
+    if as_json:
+        return print_json(task=removed, updated=referring)
+    _confirm(task, "Removed", as_json)
+    if referring:
+        print(one_line(f"No longer waiting for it: {', '.join(referring)}"))
+    if spend := spend_of(task.raw):
+        print(f"Its spend ({spend_line(spend)}) stays in `taskgraph usage`.")
+    return None
+
+
+def depend(
+    task_id: IdArgument,
+    targets: Annotated[
+        list[str] | None, typer.Argument(metavar="ON...", help="What it must wait for.")
+    ] = None,
+    on: Annotated[list[str] | None, typer.Option("--on", help="Same as ON.")] = None,
+    remove: Annotated[bool, typer.Option("--remove", help="Stop waiting for them.")] = False,
+    tag: TagOption = None,
+    project: ProjectOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Make a task wait for others. A cycle is refused."""
+    typed_ids = split_list([*(targets or ()), *(on or ())])
+    if not typed_ids:
+        raise UsageError("Name what it waits for.", f"Like this: taskgraph depend {task_id} 1 2")
+    with open_project(project).editing_graph(tag) as graph:
+        task = graph.get(task_id)
+        for typed in typed_ids:
+            meant = task.meaning_of(typed)
+            if remove:
+                edits.remove_dependency(task, meant)
+            else:
+                edits.add_dependency(task, graph.get(meant))
+    if as_json:
+        print_json(task=task_json(task))
+    else:
+        print(one_line(f"{task.id} depends on {', '.join(task.dependencies) or 'nothing'}"))
+
+
+def note(
+    task_id: IdArgument,
+    text: Annotated[list[str], typer.Argument(metavar="TEXT", help="The note.")],
+    tag: TagOption = None,
+    project: ProjectOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Append a dated note to a task's details."""
+    with open_project(project).editing_graph(tag) as graph:
+        task = graph.get(task_id)
+        edits.add_note(task, " ".join(text))
+    _confirm(task, "Noted on", as_json)
+
+
+def set_status(
+    task_ids: Annotated[
+        str | None, typer.Argument(metavar="ID", help="One id, or several like 1,2.")
+    ] = None,
+    status: Annotated[
+        str | None, typer.Argument(metavar="STATUS", help=", ".join(fields.STATUSES))
+    ] = None,
+    id_option: Annotated[str | None, typer.Option("--id", help="Same as ID.")] = None,
+    status_option: Annotated[str | None, typer.Option("--status", help="Same as STATUS.")] = None,
+    tag: TagOption = None,
+    project: ProjectOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Set the status of tasks or subtasks."""
+    words = [word for word in (id_option, task_ids, status, status_option) if word]
+    if len(words) != 2 or not split_list(words[:1]):
+        raise UsageError("Give an id and a status.", "Like this: taskgraph set-status 3 done")
+    wanted = fields.parse_status(words[1])
+    with open_project(project).editing_graph(tag) as graph:
+        tasks = [graph.get(typed) for typed in split_list(words[:1])]
+        parents = {task.parent: task.parent.status for task in tasks if task.parent}
+        for task in tasks:
+            edits.set_status(task, wanted)
+    changed = [*tasks, *(parent for parent, old in parents.items() if parent.status != old)]
+    if as_json:
+        return print_json(task=task_json(tasks[0]), tasks=[task_json(task) for task in changed])
+    for task in changed:
+        print(f"{status_label(task.status)}  {one_line(f'{task.id} {task.title}')}")
+    if wanted == "done" and any(task.status == "review" for task in changed):
+        print("Ready to land. The loop marks it done once it is merged.")
+    return None

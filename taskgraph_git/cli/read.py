@@ -1,0 +1,154 @@
+"""Commands that only look at tasks, and `next`."""
+
+from collections import Counter
+from typing import Annotated
+
+import typer
+
+from taskgraph_git.cli.common import (
+    IdArgument,
+    JsonOption,
+    ProjectOption,
+    TagOption,
+    open_project,
+    print_json,
+    split_list,
+)
+from taskgraph_git.tasks import fields, queries
+from taskgraph_git.tasks.claims import find_next
+from taskgraph_git.tasks.export import task_json
+from taskgraph_git.tasks.scores import Scores
+from taskgraph_git.ui import task_views
+from taskgraph_git.ui.text import count, one_line
+
+
+def list_tasks(
+    status: Annotated[
+        list[str] | None, typer.Option("--status", "-s", help="Only these, such as pending,review.")
+    ] = None,
+    ready: Annotated[bool, typer.Option("--ready", help="Only tasks that can start now.")] = False,
+    subtasks: Annotated[
+        bool, typer.Option("--subtasks", "--with-subtasks", help="Show subtasks too.")
+    ] = False,
+    tag: TagOption = None,
+    project: ProjectOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """List the tasks."""
+    opened = open_project(project)
+    wanted = {fields.parse_status(word) for word in split_list(status)}
+    current = opened.graph(tag)
+    tasks = [task for task in current.tasks if not wanted or task.status in wanted]
+    if ready:
+        tasks = [task for task in tasks if queries.is_ready(task)]
+    if as_json:
+        scores = Scores(opened, current)
+        print_json(tag=current.tag, tasks=[task_json(task, scores) for task in tasks])
+    else:
+        print(task_views.listing(current, tasks, with_subtasks=subtasks))
+
+
+def show(
+    task_id: IdArgument,
+    tag: TagOption = None,
+    project: ProjectOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Show a task, with what it has cost."""
+    opened = open_project(project)
+    task = opened.graph(tag).get(task_id)
+    scores = Scores(opened, task.graph)
+    if as_json:
+        print_json(found=True, task=task_json(task, scores))
+    else:
+        print(task_views.details(task, scores))
+
+
+def next_task(
+    claim: Annotated[
+        bool, typer.Option("--claim", help="Set it in progress, so that nobody else gets it.")
+    ] = False,
+    tag: TagOption = None,
+    project: ProjectOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Show the best task to start now."""
+    opened = open_project(project)
+    task = find_next(opened, tag, claim=claim)
+    if as_json:
+        data = task_json(task, Scores(opened, task.graph)) if task else None
+        print_json(found=task is not None, task=data)
+    elif task:
+        print(task_views.details(task, Scores(opened, task.graph)))
+    else:
+        print(task_views.nothing_ready(opened.graph(tag)))
+
+
+def graph(
+    everything: Annotated[bool, typer.Option("--all", help="Include finished tasks.")] = False,
+    mermaid: Annotated[bool, typer.Option("--mermaid", help="Print a Mermaid chart.")] = False,
+    tag: TagOption = None,
+    project: ProjectOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Show which tasks can run side by side, and the critical path."""
+    from taskgraph_git.tasks.shape import shape_of
+    from taskgraph_git.ui import graph_views
+
+    opened = open_project(project)
+    current = opened.graph(tag)
+    tasks = [task for task in current.tasks if everything or not task.finished]
+    shape = shape_of(tasks, Scores(opened, current))
+    if as_json:
+        nodes = [
+            {"id": t.id, "title": t.title, "status": t.status, "dependencies": t.dependencies}
+            for t in tasks
+        ]
+        print_json(
+            tasks=nodes, levels=shape.levels, width=shape.width, criticalPath=shape.critical_path
+        )
+    else:
+        print(graph_views.mermaid(tasks) if mermaid else graph_views.steps(current, shape))
+
+
+def why(
+    task_id: IdArgument,
+    tag: TagOption = None,
+    project: ProjectOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Explain why a task can or cannot start."""
+    from taskgraph_git.tasks.shape import blockers_of
+    from taskgraph_git.ui import graph_views
+
+    task = open_project(project).graph(tag).get(task_id)
+    blockers = blockers_of(task)
+    if as_json:
+        print_json(
+            id=task.id,
+            status=task.status,
+            ready=queries.is_ready(task),
+            waitingOn=[blocker._asdict() for blocker in blockers],
+            unblocks=[other.id for other in queries.dependents_of(task)],
+        )
+    else:
+        print(graph_views.why(task, blockers))
+
+
+def tags(project: ProjectOption = None, as_json: JsonOption = False) -> None:
+    """List the tags: separate task lists in one file."""
+    opened = open_project(project)
+    file = opened.read()
+    current = opened.current_tag(file)
+    statuses = {tag: Counter(task.status for task in file.graph(tag).tasks) for tag in file.tags}
+    if as_json:
+        rows = [
+            {"name": tag, "current": tag == current, "tasks": seen.total(), "done": seen["done"]}
+            for tag, seen in statuses.items()
+        ]
+        return print_json(current=current, tags=rows)
+    columns = max(map(len, statuses), default=0)
+    for tag, seen in statuses.items():
+        summary = f"{count(seen.total(), 'task')}, {seen['done']} done"
+        print(f"{'*' if tag == current else ' '} {one_line(tag):{columns}}  {summary}")
+    return None

@@ -1,0 +1,81 @@
+"""Running git."""
+
+import os
+import subprocess
+from collections.abc import Mapping
+from pathlib import Path
+
+from taskgraph_git.errors import TaskgraphError
+
+# Inside a hook or alias these point at the caller's repository or index, not at ours.
+_REPOSITORY_VARIABLES = frozenset(
+    {
+        "GIT_COMMON_DIR",
+        "GIT_DIR",
+        "GIT_INDEX_FILE",
+        "GIT_NAMESPACE",
+        "GIT_OBJECT_DIRECTORY",
+        "GIT_PREFIX",
+        "GIT_WORK_TREE",
+    }
+)
+
+
+class GitError(TaskgraphError):
+    def __init__(self, args: tuple[str, ...], output: str) -> None:
+        command = next((arg for arg in args if not arg.startswith("-") and "=" not in arg), "")
+        super().__init__(f"git {command} failed: {output}", "Fix that, then run the command again.")
+        self.output = output
+
+
+def scrubbed_environment() -> dict[str, str]:
+    return {key: value for key, value in os.environ.items() if key not in _REPOSITORY_VARIABLES}
+
+
+class Git:
+    """git, in one folder."""
+
+    def __init__(self, folder: Path, env: Mapping[str, str] | None = None) -> None:
+        self.folder = folder
+        self.env = {**scrubbed_environment(), "GIT_TERMINAL_PROMPT": "0", **(env or {})}
+
+    def attempt(self, *args: str, stdin: bytes = b"") -> subprocess.CompletedProcess[bytes]:
+        """Run it, and leave the exit code to the caller."""
+        try:
+            # In a session of its own, Ctrl-C cannot stop git halfway through a checkout.
+            return subprocess.run(
+                self.argv(args),
+                input=stdin,
+                capture_output=True,
+                env=self.env,
+                start_new_session=True,
+            )
+        except FileNotFoundError:
+            raise TaskgraphError("git is not on PATH.", "Install git 2.39 or later.") from None
+
+    def argv(self, args: tuple[str, ...]) -> list[str]:
+        return ["git", "-C", str(self.folder), *args]
+
+    def output(self, *args: str, stdin: bytes = b"") -> bytes:
+        done = self.attempt(*args, stdin=stdin)
+        if done.returncode:
+            raise GitError(args, (done.stderr + done.stdout).decode(errors="replace").strip())
+        return done.stdout
+
+    def __call__(self, *args: str, stdin: bytes = b"") -> str:
+        """Its output as text, without the final newline."""
+        return os.fsdecode(self.output(*args, stdin=stdin)).removesuffix("\n")
+
+    def maybe(self, *args: str) -> str | None:
+        """Its output, or None when it fails: for questions whose answer may be "there is none"."""
+        done = self.attempt(*args)
+        return None if done.returncode else os.fsdecode(done.stdout).removesuffix("\n")
+
+    def paths(self, *args: str) -> list[str]:
+        """The entries that a command with -z prints."""
+        return [path for path in os.fsdecode(self.output(*args)).split("\0") if path]
+
+    def blob(self, spec: str) -> bytes | None:
+        """The file at `REVISION:PATH` or `:STAGE:PATH`, or None when there is none."""
+        done = self.attempt("cat-file", "blob", spec)
+        return None if done.returncode else done.stdout

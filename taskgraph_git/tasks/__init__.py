@@ -1,0 +1,1 @@
+"""The graph: ids, the locked file, queries and edits."""

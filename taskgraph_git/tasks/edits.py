@@ -1,0 +1,218 @@
+"""Every change that a command can make to a graph."""
+
+import os
+import time
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from taskgraph_git.errors import TaskgraphError, UsageError
+from taskgraph_git.tasks import fields, ids, queries
+from taskgraph_git.tasks.clashes import settle_field
+from taskgraph_git.tasks.graph import Graph, Task
+from taskgraph_git.tasks.jsontext import Json, same
+
+# The highest number ever given to a child of this tag or task, so that none is used twice.
+HIGHEST_ID = "highestId"
+# The loop sets this for agents in a worktree, whose work is done only once it has landed.
+UNLANDED_VARIABLE = "TASKGRAPH_UNLANDED"
+
+
+def set_field(task: Task, field: str, value: Any) -> None:
+    if not (field in task.raw and same(task.raw[field], value)):
+        raw = task.edit()
+        raw[field] = value
+        if "updatedAt" in raw:
+            raw["updatedAt"] = time.strftime("%Y-%m-%dT%H:%M:%S.000Z", time.gmtime())
+    settle_field(task, field)
+
+
+def set_status(task: Task, status: str) -> None:
+    if status == "done" and task.parent is None and os.environ.get(UNLANDED_VARIABLE):
+        status = "review"
+    set_field(task, "status", status)
+    if task.parent:
+        _follow_subtasks(task.parent, reopened=status not in fields.FINISHED)
+
+
+def _follow_subtasks(parent: Task, *, reopened: bool) -> None:
+    held_by_choice = parent.status not in ("pending", "in-progress", "review", "done")
+    if held_by_choice or (parent.status == "done" and not reopened):
+        return
+    statuses = {subtask.status for subtask in parent.subtasks} - {"cancelled"}
+    if statuses == {"done"}:
+        status = "done"
+    elif statuses and statuses <= {"done", "review"}:
+        status = "review"
+    elif statuses & {"done", "review", "in-progress"}:
+        status = "in-progress"
+    else:
+        status = "pending"
+    if status != parent.status and (reopened or status != "pending"):
+        set_status(parent, status)
+
+
+def add_note(task: Task, note: str) -> None:
+    if not note.strip():
+        raise UsageError("The note is empty.", "Give its text after the id.")
+    stamped = f"[{time.strftime('%Y-%m-%d %H:%M', time.gmtime())} UTC] {note.strip()}"
+    details = task.text("details")
+    set_field(task, "details", f"{details}\n\n{stamped}" if details else stamped)
+
+
+def add_task(graph: Graph, values: Mapping[str, Any], depends_on: Iterable[str] = ()) -> Task:
+    """Add a task with the fields in `values`, under the next free id."""
+    targets = [graph.get(typed).id for typed in depends_on]
+    raw = _new(_next_task_id(graph), {"priority": "medium", **values, "subtasks": []})
+    graph.edit()["tasks"].append(raw)
+    graph.reload()
+    return _with_dependencies(graph.tasks[-1], targets)
+
+
+def add_subtask(parent: Task, values: Mapping[str, Any], depends_on: Iterable[str] = ()) -> Task:
+    """Add a subtask. In `depends_on`, a bare id is a sibling if there is one."""
+    graph = parent.graph
+    if parent.parent:
+        raise UsageError(
+            f"{parent.id} is a subtask, and cannot have subtasks of its own.",
+            f"Add it to task {parent.parent.id}, or run `taskgraph edit {parent.id} --promote`.",
+        )
+    stored = parent.raw.get("subtasks") or []
+    if not isinstance(stored, list):
+        raise TaskgraphError(
+            f'"subtasks" of task {parent.id} is not a list.', "Make it one in the tasks file."
+        )
+    targets = [(graph.find(f"{parent.id}.{typed}") or graph.get(typed)).id for typed in depends_on]
+    siblings = parent.subtasks
+    # A new sibling must not capture a bare id that means a task today.
+    named = {task_id for sibling in siblings for task_id in sibling.dependencies} | {*targets}
+    number = _highest(parent.metadata, (sibling.own_id for sibling in siblings)) + 1
+    while str(number) in named or f"{parent.id}.{number}" in named:
+        number += 1
+    example = (siblings[-1] if siblings else parent).raw.get("id")
+    own_id = number if isinstance(example, int | float) else str(number)
+    parent.edit()["subtasks"] = [*(parent.edit().get("subtasks") or []), _new(own_id, values)]
+    graph.reload()
+    subtask = _with_dependencies(graph.get(f"{parent.id}.{number}"), targets)
+    if subtask.top.status == "done":
+        _follow_subtasks(subtask.top, reopened=not subtask.finished)
+    return subtask
+
+
+def add_dependency(task: Task, target: Task) -> None:
+    if target is task or target is task.parent:
+        raise TaskgraphError(
+            f"{task.id} cannot wait for {'itself' if target is task else 'its own parent'}.",
+            "Name another task.",
+        )
+    if chain := queries.chain_between(target, task):
+        raise TaskgraphError(
+            f"That would make a cycle: {' → '.join([task.id, *chain])}.",
+            f"Remove one link first: `taskgraph depend {chain[0]} {chain[1]} --remove`.",
+        )
+    stored = ids.dependency_values(task.raw.get("dependencies"))
+    added = [] if target.id in task.dependencies else [_reference(task, target.id)]
+    set_field(task, "dependencies", [*stored, *added])
+
+
+def remove_dependency(task: Task, target_id: str) -> None:
+    stored = ids.dependency_values(task.raw.get("dependencies"))
+    kept = [value for value in stored if task.meaning_of(value) != target_id]
+    if len(kept) == len(stored):
+        raise TaskgraphError(
+            f"{task.id} does not depend on {target_id}.",
+            f"`taskgraph show {task.id}` lists its dependencies.",
+        )
+    set_field(task, "dependencies", kept)
+
+
+def remove_task(task: Task) -> list[str]:
+    """Remove it, its subtasks and all references to them. Returns the ids that referred."""
+    gone = {task.id, *(subtask.id for subtask in task.subtasks)}
+    peers = task.parent.subtasks if task.parent else task.graph.tasks
+    if sum(peer.id == task.id for peer in peers) > 1:
+        gone.clear()  # The other task with this id takes over the references.
+    referring = [
+        other
+        for other in task.graph.walk()
+        if other.id not in gone and not gone.isdisjoint(other.dependencies)
+    ]
+    for other in referring:
+        for target_id in gone.intersection(other.dependencies):
+            remove_dependency(other, target_id)
+    _detach(task)
+    return [other.id for other in referring]
+
+
+def promote(subtask: Task) -> Task:
+    """Turn a subtask into a task. What it waits for, and what waits for it, stay the same."""
+    graph = subtask.graph
+    if subtask.parent is None:
+        raise UsageError(f"{subtask.id} is already a task.", "Only subtasks can be promoted.")
+    targets = [task_id for task_id in subtask.dependencies if task_id != subtask.parent.id]
+    new_id = _next_task_id(graph)
+    for other in queries.dependents_of(subtask):
+        remove_dependency(other, subtask.id)
+        other.edit()["dependencies"].append(_reference(other, ids.canonical(new_id), new_id))
+    raw = {**subtask.edit(), "id": new_id, "priority": subtask.priority, "dependencies": []}
+    raw.pop("parentTaskId", None)
+    raw.setdefault("subtasks", [])
+    graph.edit()["tasks"].append(raw)
+    _detach(subtask)
+    return _with_dependencies(graph.tasks[-1], targets)
+
+
+def _detach(task: Task) -> None:
+    graph, parent = task.graph, task.parent
+    holder, key = (parent.edit(), "subtasks") if parent else (graph.edit(), "tasks")
+    peers = parent.subtasks if parent else graph.tasks
+    highest = _highest(fields.metadata_of(holder), (peer.own_id for peer in peers))
+    if ids.number_of(task.own_id) == highest:
+        fields.own_metadata(holder)[HIGHEST_ID] = highest
+    holder[key] = [raw for raw in holder[key] if raw is not task.raw]
+    graph.reload()
+    if parent:
+        _follow_subtasks(graph.get(parent.id), reopened=False)
+
+
+def _new(task_id: int | str, values: Mapping[str, Any]) -> Json:
+    if not fields.text_of(values.get("title")).strip():
+        raise UsageError("A task needs a title.", "Give one with --title.")
+    blank = dict.fromkeys(fields.TEXT_FIELDS, "")
+    raw = {"id": task_id, **blank, "status": "pending", "dependencies": [], **values}
+    raw["metadata"] = {**fields.metadata_of(values), "uid": ids.new_uid()}
+    return raw
+
+
+def _with_dependencies(task: Task, targets: list[str]) -> Task:
+    if targets:
+        task.edit()["dependencies"] = [_reference(task, t) for t in dict.fromkeys(targets)]
+    return task
+
+
+def _reference(task: Task, target_id: str, stored_id: Any = None) -> Any:
+    """How `task` must spell `target_id`, in the style that the file uses for that id."""
+    if task.meaning_of(target_id) != target_id:
+        raise TaskgraphError(
+            f"In {task.id}, {target_id} means the subtask {task.top.id}.{target_id}, "
+            f"so it cannot name task {target_id}.",
+            f"Let the parent wait for it: `taskgraph depend {task.top.id} {target_id}`.",
+        )
+    target = task.graph.find(target_id)
+    if target and not target.parent:
+        stored_id = target.raw["id"]
+    return stored_id if type(stored_id) is int else target_id
+
+
+def _highest(metadata: Mapping[str, Any], own_ids: Iterable[str]) -> int:
+    mark = ids.canonical(metadata.get(HIGHEST_ID))
+    return max((ids.number_of(text) or 0 for text in (mark, *own_ids)), default=0)
+
+
+def _next_task_id(graph: Graph) -> int | str:
+    example = graph.tasks[-1].raw["id"] if graph.tasks else ""
+    number = _highest(fields.metadata_of(graph.raw), (task.id for task in graph.tasks)) + 1
+    # A dangling reference must not come to mean the new task.
+    named = {task_id for task in graph.tasks for task_id in task.dependencies}
+    while str(ids.numbered_like(example, number)) in named:
+        number += 1
+    return ids.numbered_like(example, number)

@@ -1,0 +1,87 @@
+"""What a task has cost: its `spend`, and the receipts that prove it.
+
+spend = receipts + spend from before receipts + adjustment. Each part is stored in `metadata` as
+one short string, "USD MILLISECONDS ITERATIONS", which a merge can never mix key by key.
+"""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from taskgraph_git.tasks import money
+from taskgraph_git.tasks.fields import metadata_of, own_metadata
+from taskgraph_git.tasks.graph import Task
+from taskgraph_git.tasks.jsontext import Json
+
+RECEIPTS = "receipts"
+BEFORE_RECEIPTS = "spendBeforeReceipts"
+ADJUSTMENT = "spendAdjustment"
+
+
+class Spend(NamedTuple):
+    micros: int = 0
+    duration_ms: int = 0
+    iterations: int = 0
+
+    def plus(self, *others: "Spend") -> "Spend":
+        return Spend(*map(sum, zip(self, *others, strict=True)))
+
+    def minus(self, other: "Spend") -> "Spend":
+        return self.plus(Spend(*(-part for part in other)))
+
+    def as_field(self) -> Json:
+        return {
+            "usd": money.usd(self.micros),
+            "durationMs": self.duration_ms,
+            "iterations": self.iterations,
+        }
+
+    def as_receipt(self) -> str:
+        return f"{money.exact_text(self.micros)} {self.duration_ms} {self.iterations}"
+
+    @classmethod
+    def from_field(cls, field: Any) -> "Spend":
+        parts = field if isinstance(field, dict) else {"usd": field}
+        return cls._from_parts(parts.get("usd"), parts.get("durationMs"), parts.get("iterations"))
+
+    @classmethod
+    def from_receipt(cls, receipt: Any) -> "Spend":
+        parts = receipt.split() if isinstance(receipt, str) else []
+        return cls._from_parts(*parts) if len(parts) == 3 else cls()
+
+    @classmethod
+    def _from_parts(cls, *parts: Any) -> "Spend":
+        micros, duration, iterations = (money.micros_of(part) or 0 for part in parts)
+        return cls(micros, round(duration / money.DOLLAR), round(iterations / money.DOLLAR))
+
+
+def receipts_of(task: Mapping[str, Any]) -> Mapping[str, Any]:
+    receipts = metadata_of(task).get(RECEIPTS)
+    return receipts if isinstance(receipts, dict) else {}
+
+
+def spend_of(task: Mapping[str, Any]) -> Spend | None:
+    """The task's total. Task Master drops `spend` but keeps `metadata`, so the parts stand in."""
+    if task.get("spend") is not None:
+        return Spend.from_field(task["spend"])
+    metadata = metadata_of(task)
+    parts = [*receipts_of(task).values()]
+    parts += [metadata[key] for key in (BEFORE_RECEIPTS, ADJUSTMENT) if key in metadata]
+    return Spend().plus(*map(Spend.from_receipt, parts)) if parts else None
+
+
+def add_receipt(task: Task, receipt_id: str, spend: Spend) -> bool:
+    """Count `spend` on the task, or on a subtask's parent, unless it is already counted."""
+    task = task.top
+    if receipt_id in receipts_of(task.raw):
+        return False
+    raw = task.edit()
+    earlier = spend_of(raw) or Spend()
+    stored = raw.get("spend")
+    raw["spend"] = (stored if isinstance(stored, dict) else {}) | earlier.plus(spend).as_field()
+    metadata = own_metadata(raw)
+    if not receipts_of(raw):
+        before = earlier.minus(Spend.from_receipt(metadata.get(ADJUSTMENT)))
+        if any(before):
+            metadata[BEFORE_RECEIPTS] = before.as_receipt()
+    metadata[RECEIPTS] = {**receipts_of(raw), receipt_id: spend.as_receipt()}
+    return True

@@ -1,0 +1,117 @@
+"""Real repositories and the real command, cut off from the machine's own settings."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+BIN = Path(sys.executable).parent
+TASKS = ".taskgraph/tasks/tasks.json"
+
+
+def task(id, *dependencies, **fields):
+    return {
+        "id": id,
+        "title": f"Task {id}",
+        "status": "pending",
+        "dependencies": list(dependencies),
+        **fields,
+    }
+
+
+def tasks_text(*tasks, tag="master"):
+    return json.dumps({tag: {"tasks": list(tasks), "metadata": {}}}, indent=2) + "\n"
+
+
+def clean_environment(home):
+    home.mkdir(parents=True, exist_ok=True)
+    return {
+        "PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}",
+        "HOME": str(home),
+        "LANG": "C.UTF-8",
+        "GIT_CONFIG_NOSYSTEM": "1",
+        "GIT_AUTHOR_NAME": "Test",
+        "GIT_AUTHOR_EMAIL": "test@example.invalid",
+        "GIT_COMMITTER_NAME": "Test",
+        "GIT_COMMITTER_EMAIL": "test@example.invalid",
+        "GIT_EDITOR": "true",
+    }
+
+
+class Repo:
+    def __init__(self, path, home=None):
+        self.path = path
+        self.home = home or path.parent / "home"
+        self.env = clean_environment(self.home)
+        self.user = {}  # Popen's user and group, once the repository is handed to someone else.
+        self.tasks_file = TASKS
+
+    @classmethod
+    def create(cls, path, *init_options):
+        path.mkdir(parents=True)
+        repo = cls(path)
+        repo.git("init", "-q", "-b", "main", *init_options)
+        repo.write("README.md", "A project\n")
+        repo.commit("Start")
+        return repo
+
+    def start(self, *argv, env=None, cwd=None, **options):
+        pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        return subprocess.Popen(
+            [str(arg) for arg in argv],
+            cwd=cwd or self.path,
+            env={**self.env, **(env or {})},
+            encoding="utf-8",
+            errors="replace",
+            **{**pipes, **self.user, **options},
+        )
+
+    def run(self, *argv, code=0, timeout=180, **options):
+        """Run a program and check its exit code, unless `code` is None."""
+        with self.start(*argv, **options) as process:
+            try:
+                out, err = process.communicate(timeout=timeout)
+            finally:
+                process.kill()
+        assert code in (None, process.returncode), f"{argv} gave {process.returncode}\n{out}{err}"
+        assert "Traceback" not in err, err
+        return subprocess.CompletedProcess(argv, process.returncode, out, err)
+
+    def git(self, *args, **options):
+        return self.run("git", *args, **options).stdout.strip()
+
+    def taskgraph(self, *args, **options):
+        return self.run(BIN / "taskgraph", *args, **options)
+
+    def json(self, *args, **options):
+        return json.loads(self.taskgraph(*args, "--json", **options).stdout)
+
+    def write(self, name, content):
+        path = self.path / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return path
+
+    def read(self, name):
+        return (self.path / name).read_text()
+
+    def commit(self, message="Change"):
+        self.git("add", "-A")
+        self.git("commit", "-q", "--no-verify", "--allow-empty", "-m", message)
+        return self.git("rev-parse", "HEAD")
+
+    def write_tasks(self, *tasks, tag="master"):
+        self.write(self.tasks_file, tasks_text(*tasks, tag=tag))
+
+    def configure(self, **sections):
+        self.write(Path(self.tasks_file).parents[1] / "config.json", json.dumps(sections, indent=2))
+
+    def tasks(self, tag="master", revision=None):
+        """The tasks as stored, by id: in the working tree, or in a commit."""
+        name = self.tasks_file
+        root = json.loads(self.git("show", f"{revision}:{name}") if revision else self.read(name))
+        return {str(entry["id"]): entry for entry in root.get(tag, root)["tasks"]}
+
+    def statuses(self, **options):
+        return {id: entry["status"] for id, entry in self.tasks(**options).items()}
