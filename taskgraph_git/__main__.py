@@ -8,9 +8,18 @@ from taskgraph_git.errors import TaskgraphError
 
 
 def _dispatch(arguments: list[str]) -> int:
-    from taskgraph_git.cli.app import run
+    # git calls these two all the time, and importing typer would take most of their time.
+    if arguments[:1] == ["merge-driver"] and not {"-h", "--help"} & {*arguments}:
+        from taskgraph_git.cli import driver
 
-    return run(arguments)
+        return driver.run(arguments[1:])
+    if arguments == ["guard"]:
+        from taskgraph_git.cli import guard
+
+        return guard.run()
+    from taskgraph_git.cli import app
+
+    return app.run(arguments)
 
 
 def _report(error: TaskgraphError) -> int:

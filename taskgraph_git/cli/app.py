@@ -10,7 +10,11 @@ from typer.core import TyperGroup
 
 # Help panel, then the command's name and its "module.function" in this package.
 PANELS = {
-    "Set up": {},
+    "Set up": {
+        "init": "setup.init",
+        "doctor": "setup.doctor",
+        "validate": "setup.validate",
+    },
     "Read": {
         "list": "read.list_tasks",
         "show": "read.show",
@@ -18,6 +22,8 @@ PANELS = {
         "graph": "read.graph",
         "why": "read.why",
         "tags": "read.tags",
+        "history": "history.history",
+        "diff": "history.diff",
     },
     "Edit": {
         "add-task": "edit.add_task",
@@ -28,7 +34,7 @@ PANELS = {
         "note": "edit.note",
         "set-status": "edit.set_status",
     },
-    "Merge": {},
+    "Merge": {"resolve": "resolve.resolve", "merge-driver": "resolve.merge_driver"},
     "Run": {},
     "Cost": {},
     "Plan": {},

@@ -22,7 +22,32 @@ IdArgument = Annotated[str, typer.Argument(metavar="ID", help="A task, or a subt
 
 
 def open_project(folder: Path | None) -> Project:
-    return Project.find(folder)
+    project = Project.find(folder)
+    if _driver_is_off(project):
+        print(
+            "Note: this clone would merge the tasks file as plain text.\n"
+            "Turn the merge driver on with `taskgraph init --merge-driver`.",
+            file=sys.stderr,
+        )
+    return project
+
+
+def _driver_is_off(project: Project) -> bool:
+    def holds(path: Path, text: bytes) -> bool:
+        return path.is_file() and text in path.read_bytes()
+
+    if project.checkout is None or project.git_common_dir is None:
+        return False
+    # The files answer the usual cases without the cost of starting git.
+    if holds(project.git_common_dir / "config", b"merge-driver"):
+        return False
+    folders = (project.root, project.checkout)
+    if not any(holds(folder / ".gitattributes", b"merge=taskgraph") for folder in folders):
+        return False
+    from taskgraph_git.git.command import Git
+    from taskgraph_git.git.driver_setup import DRIVER_KEY
+
+    return not Git(project.root).maybe("config", DRIVER_KEY)
 
 
 def print_json(**data: Any) -> None:

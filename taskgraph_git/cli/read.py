@@ -17,6 +17,7 @@ from taskgraph_git.cli.common import (
 from taskgraph_git.tasks import fields, queries
 from taskgraph_git.tasks.claims import find_next
 from taskgraph_git.tasks.export import task_json
+from taskgraph_git.tasks.receipts import spend_of
 from taskgraph_git.tasks.scores import Scores
 from taskgraph_git.ui import task_views
 from taskgraph_git.ui.text import count, one_line
@@ -54,14 +55,21 @@ def show(
     project: ProjectOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Show a task, with what it has cost."""
+    """Show a task, with what it has cost and its commits."""
     opened = open_project(project)
     task = opened.graph(tag).get(task_id)
     scores = Scores(opened, task.graph)
+    commits = []
+    if opened.checkout and (task.status != "pending" or spend_of(task.raw)):
+        from taskgraph_git.git.command import Git
+        from taskgraph_git.git.task_commits import commits_of
+
+        commits = commits_of(Git(opened.root), task)
     if as_json:
-        print_json(found=True, task=task_json(task, scores))
+        listed = [commit._asdict() for commit in commits]
+        print_json(found=True, task=task_json(task, scores), commits=listed)
     else:
-        print(task_views.details(task, scores))
+        print(task_views.details(task, scores, commits))
 
 
 def next_task(

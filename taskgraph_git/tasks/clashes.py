@@ -1,26 +1,107 @@
-"""Clashes that a merge recorded beside a task, until someone settles them."""
+"""Clashes that a merge recorded in the file, until someone settles them.
 
-from collections.abc import Mapping
-from typing import Any
+A record stands in the `metadata` of the task, tag or file that it is about. It holds `field`,
+and the `base`, `ours` and `theirs` values; a side that lacks the field has no key.
+"""
 
-from taskgraph_git.tasks.fields import metadata_of
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+from taskgraph_git.tasks.fields import equivalent, metadata_of, own_metadata
+from taskgraph_git.tasks.file import TasksFile, is_bare
 from taskgraph_git.tasks.graph import Task
+from taskgraph_git.tasks.jsontext import Json
 
-CLASHES = "clashes"
+CLASHES = "mergeClashes"
+# The `field` of a clash over whether its task or tag should exist at all.
+EXISTENCE = "(removed)"
 
 
-def _records(holder: Mapping[str, Any]) -> list[Any]:
+class Clash(NamedTuple):
+    tag: str | None
+    task: Task | None
+    record: Json
+
+    @property
+    def field(self) -> str:
+        return str(self.record["field"])
+
+    @property
+    def place(self) -> str:
+        if self.task:
+            return f"task {self.task.id}"
+        return "the file" if self.tag is None else f"tag {self.tag}"
+
+
+def records_of(holder: Mapping[str, Any]) -> list[Json]:
     records = metadata_of(holder).get(CLASHES)
-    return records if isinstance(records, list) else []
+    if not isinstance(records, list):
+        return []
+    return [record for record in records if isinstance(record, dict) and "field" in record]
+
+
+def path_of(record: Json) -> list[str]:
+    path = record.get("path")
+    return [*map(str, path)] if path and isinstance(path, list) else [str(record["field"])]
+
+
+def is_open(holder: Mapping[str, Any], record: Json) -> bool:
+    """A value that was edited since the merge is the user's choice. Dropping `spend` is not."""
+    if record["field"] == EXISTENCE or (record["field"] == "spend" and "spend" not in holder):
+        return True
+    value: Any = holder
+    for key in path_of(record):
+        value = value.get(key) if isinstance(value, dict) else None
+    return equivalent(str(record["field"]), value, record.get("ours"))
+
+
+def open_records(holder: Mapping[str, Any]) -> list[Json]:
+    return [record for record in records_of(holder) if is_open(holder, record)]
+
+
+def store_records(holder: Json, records: list[Json]) -> None:
+    if records:
+        holder["metadata"] = own_metadata(holder) | {CLASHES: records}
+    elif CLASHES in metadata_of(holder):
+        holder["metadata"] = {k: v for k, v in holder["metadata"].items() if k != CLASHES}
+        if not holder["metadata"]:
+            del holder["metadata"]
+
+
+def clashes_of(task: Task) -> list[Clash]:
+    """The open clashes of a task and its subtasks."""
+    stored = task.raw.get("subtasks")
+    holders = [task.raw, *stored] if isinstance(stored, list) else [task.raw]
+    # Views of subtasks are slow to build for every task in a list.
+    if not any(CLASHES in metadata_of(h) for h in holders if type(h) is dict and "metadata" in h):
+        return []
+    return [
+        Clash(task.graph.tag, holder, record)
+        for holder in (task, *task.subtasks)
+        for record in open_records(holder.raw)
+    ]
 
 
 def clashing_fields(task: Task) -> list[str]:
-    """The fields of this task, or of its subtasks, that wait for a decision."""
-    return [record["field"] for record in _records(task.raw)]
+    names = (
+        clash.field if clash.task is task else f"{clash.field} of {clash.place}"
+        for clash in clashes_of(task)
+    )
+    return list(dict.fromkeys(names))
+
+
+def all_clashes(file: TasksFile) -> Iterator[Clash]:
+    if not is_bare(root := file.value):
+        yield from (Clash(None, None, record) for record in open_records(root))
+    for tag in file.tags:
+        graph = file.graph(tag)
+        yield from (Clash(tag, None, record) for record in open_records(graph.raw))
+        for task in graph.tasks:
+            yield from clashes_of(task)
 
 
 def settle_field(task: Task, field: str) -> None:
     """Setting a field is a decision, even when the value stays the same."""
-    if field in clashing_fields(task):
-        metadata = task.edit()["metadata"]
-        metadata[CLASHES] = [record for record in metadata[CLASHES] if record["field"] != field]
+    records = records_of(task.raw)
+    if any(record["field"] == field for record in records):
+        store_records(task.edit(), [record for record in records if record["field"] != field])

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from taskgraph_git.errors import TaskgraphError, UsageError
-from taskgraph_git.tasks import fields, ids, queries
-from taskgraph_git.tasks.clashes import settle_field
+from taskgraph_git.tasks import fields, ids, marks, queries
+from taskgraph_git.tasks.clashes import clashing_fields, open_records, settle_field
 from taskgraph_git.tasks.graph import Graph, Task
 from taskgraph_git.tasks.jsontext import Json, same
 
@@ -20,6 +20,8 @@ UNLANDED_VARIABLE = "TASKGRAPH_UNLANDED"
 def set_field(task: Task, field: str, value: Any) -> None:
     if not (field in task.raw and same(task.raw[field], value)):
         raw = task.edit()
+        if field in ("title", "description") and not task.uid:
+            marks.remember(raw, marks.fingerprint(raw))
         raw[field] = value
         if "updatedAt" in raw:
             raw["updatedAt"] = time.strftime("%Y-%m-%dT%H:%M:%S.000Z", time.gmtime())
@@ -38,6 +40,8 @@ def _follow_subtasks(parent: Task, *, reopened: bool) -> None:
     held_by_choice = parent.status not in ("pending", "in-progress", "review", "done")
     if held_by_choice or (parent.status == "done" and not reopened):
         return
+    if "status" in clashing_fields(parent):
+        return
     statuses = {subtask.status for subtask in parent.subtasks} - {"cancelled"}
     if statuses == {"done"}:
         status = "done"
@@ -55,8 +59,18 @@ def add_note(task: Task, note: str) -> None:
     if not note.strip():
         raise UsageError("The note is empty.", "Give its text after the id.")
     stamped = f"[{time.strftime('%Y-%m-%d %H:%M', time.gmtime())} UTC] {note.strip()}"
-    details = task.text("details")
-    set_field(task, "details", f"{details}\n\n{stamped}" if details else stamped)
+
+    def noted(details: Any) -> Any:
+        if isinstance(details, list):
+            return [*details, stamped]
+        return f"{fields.text_of(details)}\n\n{stamped}" if details else stamped
+
+    raw = task.edit()
+    # A note chooses no side in a clash, so it goes on both.
+    for record in open_records(raw):
+        if record["field"] == "details":
+            record.update(ours=noted(record.get("ours")), theirs=noted(record.get("theirs")))
+    raw["details"] = noted(raw.get("details"))
 
 
 def add_task(graph: Graph, values: Mapping[str, Any], depends_on: Iterable[str] = ()) -> Task:
@@ -85,7 +99,7 @@ def add_subtask(parent: Task, values: Mapping[str, Any], depends_on: Iterable[st
     siblings = parent.subtasks
     # A new sibling must not capture a bare id that means a task today.
     named = {task_id for sibling in siblings for task_id in sibling.dependencies} | {*targets}
-    number = _highest(parent.metadata, (sibling.own_id for sibling in siblings)) + 1
+    number = highest_number(parent.metadata, (sibling.own_id for sibling in siblings)) + 1
     while str(number) in named or f"{parent.id}.{number}" in named:
         number += 1
     example = (siblings[-1] if siblings else parent).raw.get("id")
@@ -165,7 +179,7 @@ def _detach(task: Task) -> None:
     graph, parent = task.graph, task.parent
     holder, key = (parent.edit(), "subtasks") if parent else (graph.edit(), "tasks")
     peers = parent.subtasks if parent else graph.tasks
-    highest = _highest(fields.metadata_of(holder), (peer.own_id for peer in peers))
+    highest = highest_number(fields.metadata_of(holder), (peer.own_id for peer in peers))
     if ids.number_of(task.own_id) == highest:
         fields.own_metadata(holder)[HIGHEST_ID] = highest
     holder[key] = [raw for raw in holder[key] if raw is not task.raw]
@@ -203,14 +217,14 @@ def _reference(task: Task, target_id: str, stored_id: Any = None) -> Any:
     return stored_id if type(stored_id) is int else target_id
 
 
-def _highest(metadata: Mapping[str, Any], own_ids: Iterable[str]) -> int:
+def highest_number(metadata: Mapping[str, Any], own_ids: Iterable[str]) -> int:
     mark = ids.canonical(metadata.get(HIGHEST_ID))
     return max((ids.number_of(text) or 0 for text in (mark, *own_ids)), default=0)
 
 
 def _next_task_id(graph: Graph) -> int | str:
     example = graph.tasks[-1].raw["id"] if graph.tasks else ""
-    number = _highest(fields.metadata_of(graph.raw), (task.id for task in graph.tasks)) + 1
+    number = highest_number(fields.metadata_of(graph.raw), (task.id for task in graph.tasks)) + 1
     # A dangling reference must not come to mean the new task.
     named = {task_id for task in graph.tasks for task_id in task.dependencies}
     while str(ids.numbered_like(example, number)) in named:

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from taskgraph_git.errors import UsageError
+from taskgraph_git.tasks.ids import canonical, dependency_values
+from taskgraph_git.tasks.jsontext import same
 
 STATUSES = ("pending", "in-progress", "review", "done", "deferred", "cancelled", "blocked")
 PRIORITIES = ("critical", "high", "medium", "low")
@@ -11,6 +13,7 @@ PRIORITIES = ("critical", "high", "medium", "low")
 FINISHED = frozenset({"done", "cancelled"})
 TEXT_FIELDS = ("title", "description", "details", "testStrategy")
 
+_BLANKS: tuple[Any, ...] = (None, "", [], {})
 _STATUS_SPELLINGS = {status: status for status in STATUSES} | {
     "": "pending",
     "todo": "pending",
@@ -84,3 +87,18 @@ def parse_priority(word: str) -> str:
     if priority not in PRIORITIES:
         raise UsageError(f'"{word}" is not a priority.', f"Use one of: {', '.join(PRIORITIES)}.")
     return priority
+
+
+def equivalent(field: str, a: Any, b: Any) -> bool:
+    """Whether two values of a task's field differ only in how they are written."""
+    if same(a, b):
+        return True
+    if field == "status":
+        return status_of(a) == status_of(b)
+    if field == "priority":
+        return priority_of(a) == priority_of(b)
+    if field == "complexity" and score_of(a):
+        return score_of(a) == score_of(b)
+    if field == "dependencies":
+        return [*map(canonical, dependency_values(a))] == [*map(canonical, dependency_values(b))]
+    return a in _BLANKS and b in _BLANKS

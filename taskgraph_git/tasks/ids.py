@@ -62,6 +62,13 @@ def numbered_like(example: Any, number: int) -> int | str:
     return f"{match[1]}{number:0{len(match[2])}}" if match else str(number)
 
 
+def spelled_like(example: Any, task_id: str) -> Any:
+    """`task_id` in the type of `example`: the same value when that already names it."""
+    if canonical(example) == task_id:
+        return example
+    return int(task_id) if type(example) is int and task_id.isdecimal() else task_id
+
+
 def sort_key(task_id: str) -> list[tuple[int, str]]:
     """Natural order: 2 before 10, and 3.2 before 3.10."""
     return [

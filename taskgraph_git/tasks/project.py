@@ -6,12 +6,13 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from taskgraph_git.errors import TaskgraphError
 from taskgraph_git.tasks import disk
 from taskgraph_git.tasks.file import DEFAULT_TAG, TasksFile
 from taskgraph_git.tasks.graph import Graph
-from taskgraph_git.tasks.jsontext import Json
+from taskgraph_git.tasks.jsontext import Json, JsonText, clone
 
 FOLDERS = (".taskgraph", ".taskmaster")
 
@@ -56,12 +57,18 @@ class Project:
         return next((p for p in (self.root, *self.root.parents) if (p / ".git").exists()), None)
 
     @cached_property
-    def git_common_dir(self) -> Path | None:
+    def git_dir(self) -> Path | None:
         if self.checkout is None:
             return None
-        git_dir = self.checkout / ".git"
-        if git_dir.is_file():
-            git_dir = self.checkout / git_dir.read_text().removeprefix("gitdir:").strip()
+        entry = self.checkout / ".git"
+        if entry.is_file():
+            return self.checkout / entry.read_text().removeprefix("gitdir:").strip()
+        return entry
+
+    @cached_property
+    def git_common_dir(self) -> Path | None:
+        if (git_dir := self.git_dir) is None:
+            return None
         pointer = git_dir / "commondir"
         return (git_dir / pointer.read_text().strip() if pointer.exists() else git_dir).resolve()
 
@@ -87,6 +94,19 @@ class Project:
                 'Write it as {"loop": {...}}.',
             )
         return config or {}
+
+    def set_config(self, path: list[str], value: Any) -> None:
+        """Change one setting, and leave the rest of the config as it was written."""
+        with self.lock():
+            exists = self.config_path.exists()
+            text = JsonText(self.config_path.read_bytes() if exists else b"{}\n", "The config")
+            holder = config = clone(self.config())
+            for key in path[:-1]:
+                if not isinstance(holder.get(key), dict):
+                    holder[key] = {}
+                holder = holder[key]
+            holder[path[-1]] = value
+            disk.replace_file(self.config_path, text.render(config))
 
     def read(self) -> TasksFile:
         """The tasks as they are now. No lock is needed, because writes are atomic."""

@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from taskgraph_git.tasks import money
+from taskgraph_git.tasks.clashes import open_records, records_of
 from taskgraph_git.tasks.fields import metadata_of, own_metadata
 from taskgraph_git.tasks.graph import Task
 from taskgraph_git.tasks.jsontext import Json
@@ -15,6 +16,7 @@ from taskgraph_git.tasks.jsontext import Json
 RECEIPTS = "receipts"
 BEFORE_RECEIPTS = "spendBeforeReceipts"
 ADJUSTMENT = "spendAdjustment"
+PARTS = (RECEIPTS, BEFORE_RECEIPTS, ADJUSTMENT)
 
 
 class Spend(NamedTuple):
@@ -69,19 +71,55 @@ def spend_of(task: Mapping[str, Any]) -> Spend | None:
     return Spend().plus(*map(Spend.from_receipt, parts)) if parts else None
 
 
+class Account(NamedTuple):
+    """A task's spend, taken apart."""
+
+    total: Spend
+    receipts: Mapping[str, Any]
+    before_receipts: Spend
+
+    @property
+    def exact(self) -> Spend:
+        return self.before_receipts.plus(*map(Spend.from_receipt, self.receipts.values()))
+
+
+def account_of(task: Mapping[str, Any]) -> Account:
+    total, receipts, metadata = spend_of(task) or Spend(), receipts_of(task), metadata_of(task)
+    if any(record["field"] == "spend" for record in records_of(task)):
+        # A total typed in to settle a clash is an adjustment, and not new spend.
+        return Account(total, receipts, Spend.from_receipt(metadata.get(BEFORE_RECEIPTS)))
+    explained = Account(total, receipts, Spend.from_receipt(metadata.get(ADJUSTMENT))).exact
+    return Account(total, receipts, total.minus(explained))
+
+
+def store_account(task: Json, account: Account) -> None:
+    stored = task.get("spend")
+    if stored is None or Spend.from_field(stored) != account.total:
+        task["spend"] = (stored if isinstance(stored, dict) else {}) | account.total.as_field()
+    adjustment = account.total.minus(account.exact)
+    parts = {
+        RECEIPTS: dict(account.receipts),
+        BEFORE_RECEIPTS: any(account.before_receipts) and account.before_receipts.as_receipt(),
+        ADJUSTMENT: any(adjustment) and adjustment.as_receipt(),
+    }
+    had_parts = bool(parts.keys() & metadata_of(task).keys())
+    if had_parts or any(parts.values()):
+        merged = own_metadata(task) | parts
+        task["metadata"] = {k: v for k, v in merged.items() if v or k not in parts}
+
+
 def add_receipt(task: Task, receipt_id: str, spend: Spend) -> bool:
     """Count `spend` on the task, or on a subtask's parent, unless it is already counted."""
     task = task.top
     if receipt_id in receipts_of(task.raw):
         return False
     raw = task.edit()
-    earlier = spend_of(raw) or Spend()
-    stored = raw.get("spend")
-    raw["spend"] = (stored if isinstance(stored, dict) else {}) | earlier.plus(spend).as_field()
-    metadata = own_metadata(raw)
-    if not receipts_of(raw):
-        before = earlier.minus(Spend.from_receipt(metadata.get(ADJUSTMENT)))
-        if any(before):
-            metadata[BEFORE_RECEIPTS] = before.as_receipt()
-    metadata[RECEIPTS] = {**receipts_of(raw), receipt_id: spend.as_receipt()}
+    total, receipts, before = account_of(raw)
+    # An unsettled clash stays open, with this spend counted whichever way it is settled.
+    for record in open_records(raw):
+        if record["field"] == "spend":
+            for side in ("base", "ours", "theirs"):
+                record[side] = Spend.from_field(record.get(side)).plus(spend).as_field()
+    receipts = {**receipts, receipt_id: spend.as_receipt()}
+    store_account(raw, Account(total.plus(spend), receipts, before))
     return True

@@ -1,6 +1,7 @@
 """Tasks as text: the list, and one task in full."""
 
 from collections import Counter
+from collections.abc import Sequence
 
 from taskgraph_git.tasks import fields, queries
 from taskgraph_git.tasks.clashes import clashing_fields
@@ -78,7 +79,7 @@ def _totals(graph: Graph, statuses: Counter[str]) -> str:
     return wrapped(" · ".join(parts))
 
 
-def details(task: Task, scores: Scores) -> str:
+def details(task: Task, scores: Scores, commits: Sequence[tuple[str, str]] = ()) -> str:
     facts = [status_label(task.status), f"{one_line(task.priority)} priority"]
     if score := scores.of(task):
         level = "low" if score <= 3 else "medium" if score <= 6 else "high"
@@ -101,6 +102,9 @@ def details(task: Task, scores: Scores) -> str:
         done = sum(subtask.finished for subtask in task.subtasks)
         lines += ["", paint(f"Subtasks ({done} of {len(task.subtasks)} finished)", "bold")]
         lines += [task_row(subtask, "  ") for subtask in task.subtasks]
+    if commits:
+        lines += ["", paint("Commits", "bold")]
+        lines += [f"  {fit(' '.join(commit), width() - 2).rstrip()}" for commit in commits]
     return "\n".join(lines)
 
 

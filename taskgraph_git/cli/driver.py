@@ -1,0 +1,88 @@
+"""What git calls for each merge. It runs once per rebased commit, so it starts without typer."""
+
+import sys
+from pathlib import Path
+
+from taskgraph_git.errors import TaskgraphError, UsageError
+from taskgraph_git.merge.files import Merged
+from taskgraph_git.merge.versions import merge_versions, wants_exact_spend
+from taskgraph_git.tasks import disk
+from taskgraph_git.tasks.jsontext import JsonText
+
+_MOST_LINES = 20
+
+
+def run(arguments: list[str]) -> int:
+    if len(arguments) not in (3, 4):
+        raise UsageError(
+            "merge-driver takes BASE OURS THEIRS [PATH].",
+            "git calls it; `taskgraph init` sets that up.",
+        )
+    base, ours, theirs = map(Path, arguments[:3])
+    name = arguments[3] if arguments[3:] else ".taskgraph/tasks/tasks.json"
+    exact = _exact_spend(Path(name).parent.parent / "config.json")
+    try:
+        text, merged = merge_versions(
+            disk.read_limited(base),
+            disk.read_limited(ours),
+            disk.read_limited(theirs),
+            exact_spend=exact,
+        )
+    except OSError:
+        raise
+    except Exception as error:  # Whatever went wrong, our side alone must never pass for a merge.
+        _say(f"taskgraph: {name}: {error} Merging it as text.")
+        return _merge_as_text(base, ours, theirs)
+    ours.write_bytes(text)
+    if merged.clashes or merged.renumbered:
+        _report(name, merged)
+    return 1 if merged.clashes else 0
+
+
+def _exact_spend(config: Path) -> bool:
+    try:
+        return wants_exact_spend(disk.read_json(config))
+    except TaskgraphError as error:
+        _say(f"taskgraph: {error.message} Clashes in spend are flagged.")
+        return False
+
+
+def _merge_as_text(base: Path, ours: Path, theirs: Path) -> int:
+    from taskgraph_git.git.command import Git
+
+    labels = ("-L", "ours", "-L", "base", "-L", "theirs")
+    if Git(Path()).attempt("merge-file", *labels, "--", *map(str, (ours, base, theirs))).returncode:
+        return 1
+    try:
+        # A clean result that is JSON again is how rerere replays a resolution.
+        JsonText(disk.read_limited(ours), "the merged text")
+    except TaskgraphError as error:
+        _say(f"taskgraph: {error.message}")
+        return 1
+    return 0
+
+
+def _report(name: str, merged: Merged) -> None:
+    from taskgraph_git.git.operations import operation_in
+    from taskgraph_git.tasks.project import Project
+    from taskgraph_git.ui import clash_views
+    from taskgraph_git.ui.text import count, one_line
+
+    lines = [
+        one_line(f"taskgraph: task {move.old_id} ({move.title[:40]}) is now {move.new_id}")
+        for move in merged.renumbered[:_MOST_LINES]
+    ]
+    if len(merged.renumbered) > _MOST_LINES:
+        lines.append(f"taskgraph: {len(merged.renumbered):,} tasks were renumbered in all")
+    if merged.clashes:
+        operation = operation_in(Project(Path.cwd()).git_dir)
+        lines += [clash_views.summary(clash, operation) for clash in merged.clashes[:_MOST_LINES]]
+        found = count(len(merged.clashes), "clash", "clashes")
+        lines += [f"{found} in {name}; the rest is merged.", clash_views.next_steps(merged.clashes)]
+    print("\n".join(lines), file=sys.stderr)
+
+
+def _say(line: str) -> None:
+    from taskgraph_git.ui.text import one_line
+
+    print(one_line(line), file=sys.stderr)

@@ -1,0 +1,55 @@
+"""What the git hooks call once a tasks file is about to be committed."""
+
+import os
+import sys
+from pathlib import Path
+
+from taskgraph_git.errors import TaskgraphError
+from taskgraph_git.git.command import Git
+from taskgraph_git.tasks.file import TasksFile
+from taskgraph_git.tasks.problems import Problem, find_problems, repeated_keys
+from taskgraph_git.tasks.project import FOLDERS
+from taskgraph_git.ui.problem_views import problem_lines
+from taskgraph_git.ui.text import safe
+
+
+def run() -> int:
+    # `git commit -a` and `git commit FILE` stage into an index of their own.
+    index = (
+        {"GIT_INDEX_FILE": os.path.abspath(path)} if (path := os.getenv("GIT_INDEX_FILE")) else {}
+    )
+    git = Git(Path(), index)
+    patterns = [f":(top,glob)**/{folder}/tasks/tasks.json" for folder in FOLDERS]
+    staged = git.paths("diff", "--cached", "--name-only", "--no-renames", "-z", "--", *patterns)
+    lines = [line for name in staged for line in _new_faults(git, name)]
+    if lines:
+        print("taskgraph stopped this commit.", *lines, sep="\n", file=sys.stderr)
+        print("To commit it as it is, add --no-verify.", file=sys.stderr)
+    return 1 if lines else 0
+
+
+def _new_faults(git: Git, name: str) -> list[str]:
+    data = git.blob(f":0:{name}")
+    if data is None:
+        return []
+    old: TasksFile | None = None
+    known: list[Problem] = []
+    try:
+        old = TasksFile(git.blob(f"HEAD:{name}") or b"{}", name)
+    except TaskgraphError:
+        pass
+    try:
+        new = TasksFile(data, name, like=old)
+        problems = find_problems(new, already_checked=old) + repeated_keys(new)
+    except TaskgraphError as error:
+        return [safe(error.message), error.hint] if old else []
+    if old is None:
+        # Anything that reads again is better than what is committed, except an open clash.
+        return problem_lines([problem for problem in problems if problem.kind == "clash"])
+    if problems and old.tags:
+        known = find_problems(old, already_checked=new) + repeated_keys(old)
+    keys = {problem.key for problem in known}
+    is_first_commit = not old.tags
+    return problem_lines(
+        [p for p in problems if p.key not in keys and (p.kind == "clash" or not is_first_commit)]
+    )

@@ -1,0 +1,111 @@
+"""`init`, `doctor` and `validate`."""
+
+import os
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from taskgraph_git.cli.common import (
+    JsonOption,
+    ProjectOption,
+    YesOption,
+    interactive,
+    open_project,
+    print_json,
+)
+from taskgraph_git.errors import TaskgraphError
+from taskgraph_git.install import setup
+from taskgraph_git.tasks.project import Project
+from taskgraph_git.ui.text import count, one_line, paint, wrapped
+
+_MARKS = {"ok": ("✓", "green"), "warning": ("!", "yellow"), "failed": ("✗", "red")}
+
+
+def project_to_set_up(folder: Path | None) -> Project:
+    """The project that is already here, or a new one in this folder."""
+    here = Project(Path(folder or os.environ.get("TASKGRAPH_PROJECT_ROOT") or ".").resolve())
+    try:
+        found = Project.find(folder)
+    except TaskgraphError:
+        return here
+    return found if found.checkout == here.checkout and found.checkout else here
+
+
+def init(
+    merge_driver: Annotated[
+        bool, typer.Option("--merge-driver", help="Only the driver and hooks, for a fresh clone.")
+    ] = False,
+    verify: Annotated[
+        str | None, typer.Option("--verify", metavar="CMD", help="Set loop.verifyCommand.")
+    ] = None,
+    yes: YesOption = False,
+    project: ProjectOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Set up the tasks file, the merge driver and the hooks. Safe to run again."""
+    opened = Project.find(project) if merge_driver else project_to_set_up(project)
+    if merge_driver and opened.checkout is None:
+        raise TaskgraphError("This project is not in a git repository.", "Run `git init` first.")
+    done = [] if merge_driver else setup.create_files(opened)
+    done += setup.install_driver(opened) if opened.checkout else []
+    proposed = None if merge_driver or verify else setup.propose_verify_command(opened)
+    if proposed and not as_json and (yes or interactive()):
+        accepted = yes or typer.confirm(f"Check every merge with `{proposed}`?", default=True)
+        verify, proposed = proposed if accepted else None, None
+    if verify:
+        opened.set_config(["loop", "verifyCommand"], verify)
+        done.append(f"Merges are checked with `{verify}`")
+    if as_json:
+        return print_json(root=str(opened.root), changes=done, proposedVerifyCommand=proposed)
+    for line in done or ["Already set up"]:
+        print(f"{paint('✓', 'green')} {one_line(line)}")
+    if opened.checkout is None:
+        print(wrapped("Not a git repository: run `git init`, then this again, for the driver."))
+    if proposed:
+        print(f"\nTo check every merge before it lands:\n  taskgraph init --verify '{proposed}'")
+    if done and not merge_driver:
+        print('\nNext: commit these files, then `taskgraph add-task --title "…"`')
+        print("or `taskgraph parse-prd FILE`.")
+    return None
+
+
+def doctor(
+    fix: Annotated[bool, typer.Option("--fix", help="Repair what can be repaired.")] = False,
+    project: ProjectOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Check the driver, attributes, hooks, git and Claude Code."""
+    from taskgraph_git.install.doctor import run_checks
+
+    opened = Project.find(project)
+    fixed = setup.install_driver(opened) if fix and opened.checkout else []
+    checks = list(run_checks(opened))
+    healthy = all(check.status != "failed" for check in checks)
+    if as_json:
+        print_json(ok=healthy, fixed=fixed, checks=[check._asdict() for check in checks])
+    else:
+        for line in fixed:
+            print(one_line(f"Fixed: {line}"))
+        for check in checks:
+            detail = wrapped(f"{check.detail}\n{check.hint}".strip(), " " * 16).lstrip()
+            print(f"{paint(*_MARKS[check.status])} {check.name:14}{detail}")
+    raise typer.Exit(0 if healthy else 1)
+
+
+def validate(project: ProjectOption = None, as_json: JsonOption = False) -> None:
+    """Check every tag for clashes, cycles, dangling links and bad fields. For CI."""
+    from taskgraph_git.tasks.problems import find_problems, repeated_keys
+    from taskgraph_git.ui.problem_views import problem_lines
+
+    file = open_project(project).read()
+    problems = find_problems(file) + repeated_keys(file)
+    if as_json:
+        rows = [{k: v for k, v in problem._asdict().items() if k != "key"} for problem in problems]
+        print_json(valid=not problems, problems=rows)
+    elif problems:
+        print(*problem_lines(problems), f"{count(len(problems), 'fault')} in {file.name}", sep="\n")
+    else:
+        tasks = count(sum(len(file.graph(tag).tasks) for tag in file.tags), "task")
+        print(f"{paint('✓', 'green')} {tasks} in {count(len(file.tags), 'tag')}, and no faults")
+    raise typer.Exit(1 if problems else 0)

@@ -1,0 +1,100 @@
+"""Checks of everything that taskgraph relies on."""
+
+import re
+import shlex
+import shutil
+import subprocess
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from taskgraph_git.agent.settings import load_settings
+from taskgraph_git.errors import TaskgraphError
+from taskgraph_git.git.command import Git
+from taskgraph_git.git.driver_setup import DRIVER_KEY
+from taskgraph_git.install import hooks, setup
+from taskgraph_git.tasks.problems import find_problems
+from taskgraph_git.tasks.project import Project
+
+_OLDEST_GIT = (2, 39)
+_FIX = "taskgraph doctor --fix"
+
+
+class Check(NamedTuple):
+    name: str
+    status: str  # "ok", "warning" or "failed"
+    detail: str
+    hint: str = ""
+
+
+def run_checks(project: Project) -> Iterator[Check]:
+    yield _tasks_file(project)
+    try:
+        yield _git(project)
+        if project.git_common_dir:
+            yield from _repository(project)
+    except TaskgraphError as error:
+        yield Check("git", "failed", error.message, error.hint)
+    try:
+        yield _agent(load_settings(project).agent_command[0])
+    except TaskgraphError as error:
+        yield Check("config", "failed", error.message, error.hint)
+
+
+def _tasks_file(project: Project) -> Check:
+    try:
+        faults = len(find_problems(project.read()))
+    except TaskgraphError as error:
+        return Check("tasks file", "failed", error.message, error.hint)
+    if faults:
+        return Check("tasks file", "warning", f"faults found: {faults}", "taskgraph validate")
+    return Check("tasks file", "ok", project.shown(project.tasks_path))
+
+
+def _git(project: Project) -> Check:
+    version = Git(project.root)("version")
+    if tuple(map(int, re.findall(r"\d+", version)[:2])) < _OLDEST_GIT:
+        return Check("git", "failed", f"{version} is too old", "Install git 2.39 or later.")
+    if project.checkout is None:
+        return Check("git", "warning", "not a repository", "git init && taskgraph init")
+    return Check("git", "ok", version)
+
+
+def _repository(project: Project) -> Iterator[Check]:
+    assert project.git_common_dir
+    git = Git(project.root)
+    if setup.attributes_name_driver(project):
+        yield Check("attributes", "ok", "the tasks file has merge=taskgraph")
+    else:
+        yield Check("attributes", "failed", "the tasks file lacks merge=taskgraph", _FIX)
+    command = git.maybe("config", DRIVER_KEY)
+    if not command:
+        yield Check("merge driver", "failed", "not set up in this clone", _FIX)
+    elif not _driver_is_found(command):
+        yield Check("merge driver", "failed", "its command cannot be found", _FIX)
+    else:
+        yield Check("merge driver", "ok", "set up in this clone")
+    if hooks.are_installed(git, project.git_common_dir):
+        yield Check("hooks", "ok", " and ".join(hooks.HOOKS))
+    else:
+        yield Check("hooks", "failed", "the commit guards are not installed", _FIX)
+
+
+def _driver_is_found(command: str) -> bool:
+    """Look for the program without running what the config says."""
+    program = shlex.split(command)[0].removeprefix("t=").rstrip(";").replace("%%", "%")
+    return shutil.which(program) is not None
+
+
+def _agent(program: str) -> Check:
+    hint = "Only the loop and planning need it: npm install -g @anthropic-ai/claude-code"
+    found = shutil.which(program)
+    if found is None:
+        return Check("Claude Code", "warning", f"{program} is not on PATH", hint)
+    if program != "claude":
+        # A command that the project names may not run before the project is trusted.
+        return Check("Claude Code", "ok", f"loop.agentCommand is {found}")
+    try:
+        answer = subprocess.run([found, "--version"], capture_output=True, timeout=30, check=True)
+    except (OSError, subprocess.SubprocessError):
+        return Check("Claude Code", "warning", "`claude --version` fails", hint)
+    return Check("Claude Code", "ok", answer.stdout.decode(errors="replace").strip())

@@ -1,0 +1,69 @@
+"""Finishing a merge of the tasks file in a clone where git had no driver to call."""
+
+from taskgraph_git.errors import TaskgraphError
+from taskgraph_git.git.command import Git
+from taskgraph_git.merge.markers import split_markers
+from taskgraph_git.merge.versions import merge_versions, wants_exact_spend
+from taskgraph_git.tasks import disk
+from taskgraph_git.tasks.jsontext import JsonText, NotJson
+from taskgraph_git.tasks.project import Project
+
+
+def is_unmerged(project: Project) -> bool:
+    return bool(project.checkout and Git(project.root)("ls-files", "-u", "--", _name(project)))
+
+
+def stage(project: Project) -> bool:
+    if project.checkout is None:
+        return False
+    Git(project.root)("add", "--force", "--", _name(project))
+    return True
+
+
+def rescue_text_merge(project: Project) -> str | None:
+    """Merge the file properly if git left markers, or only our side. Says so when it did."""
+    with project.lock():
+        if not project.tasks_path.exists():
+            return None
+        current = disk.read_limited(project.tasks_path)
+        versions = _versions_to_merge(project, current)
+        if versions is None:
+            return None
+        try:
+            text, merged = merge_versions(
+                *versions, exact_spend=wants_exact_spend(project.config())
+            )
+        except NotJson as error:
+            raise TaskgraphError(
+                f"The sides cannot be merged field by field: {error.message}",
+                f"Edit {_name(project)} by hand, or take one side with `git checkout --ours` "
+                "or `--theirs`. Nothing was changed.",
+            ) from None
+        if text == current:
+            return None
+        copy = project.state_dir / "tasks-before-rescue.json"
+        disk.replace_file(copy, current)
+        disk.replace_file(project.tasks_path, text)
+    moves = [f"Task {move.old_id} is now {move.new_id}." for move in merged.renumbered]
+    return "\n".join(
+        [f"Merged the tasks file field by field. As git left it: {project.shown(copy)}", *moves]
+    )
+
+
+def _versions_to_merge(project: Project, current: bytes) -> tuple[bytes, bytes, bytes] | None:
+    base = ours = theirs = None
+    if is_unmerged(project):
+        base, ours, theirs = (Git(project.root).blob(f":{n}:./{_name(project)}") for n in (1, 2, 3))
+    try:
+        JsonText(current, _name(project))
+    except NotJson:
+        if not (ours and theirs):
+            return split_markers(current)
+    else:
+        if current != ours:
+            return None
+    return (base or b"", ours, theirs) if ours and theirs else None
+
+
+def _name(project: Project) -> str:
+    return project.shown(project.tasks_path)

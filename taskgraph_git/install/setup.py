@@ -1,0 +1,94 @@
+"""What `init` does. Every step can run twice, and keeps what the user has."""
+
+import re
+from pathlib import Path
+
+from taskgraph_git.executable import own_executable
+from taskgraph_git.git.command import Git
+from taskgraph_git.git.driver_setup import DRIVER_KEY, driver_command
+from taskgraph_git.install import hooks
+from taskgraph_git.tasks import disk
+from taskgraph_git.tasks.file import EMPTY_FILE
+from taskgraph_git.tasks.project import Project
+
+_IGNORED = ("/worktrees/", "/local/", "/progress.txt", "/state.json", ".*.tmp")
+# The first file that is found, and holds the pattern, decides.
+_CHECKS = (
+    ("Makefile", r"(?m)^test\s*:", "make test"),
+    ("pnpm-lock.yaml", "", "pnpm test"),
+    ("yarn.lock", "", "yarn test"),
+    ("package.json", r'"test"\s*:\s*"(?!echo \\"Error)', "npm test"),
+    ("Cargo.toml", "", "cargo test"),
+    ("go.mod", "", "go test ./..."),
+    ("uv.lock", "pytest", "uv run pytest"),
+    ("pytest.ini", "", "python3 -m pytest"),
+    ("pyproject.toml", "pytest", "python3 -m pytest"),
+    ("pom.xml", "", "mvn -q test"),
+    ("gradlew", "", "./gradlew test"),
+)
+
+
+def create_files(project: Project) -> list[str]:
+    """The tasks file, the config and the ignore rules. Returns what it changed, in words."""
+    done = []
+    with project.lock():
+        for path, content in ((project.tasks_path, EMPTY_FILE), (project.config_path, b"{}\n")):
+            if not path.exists():
+                disk.replace_file(path, content)
+                done.append(f"Created {project.shown(path)}")
+    ignore = project.folder / ".gitignore"
+    if _add_lines(ignore, _IGNORED):
+        done.append(f"Listed local files in {project.shown(ignore)}")
+    return done
+
+
+def install_driver(project: Project) -> list[str]:
+    assert project.git_common_dir
+    git = Git(project.root)
+    done = []
+    if not attributes_name_driver(project):
+        line = f"{project.shown(project.tasks_path)} merge=taskgraph"
+        _add_lines(project.root / ".gitattributes", (line,), even_if_present=True)
+        done.append("Named the merge driver in .gitattributes")
+    command = driver_command(own_executable())
+    if git.maybe("config", "--local", DRIVER_KEY) != command:
+        git("config", DRIVER_KEY, command)
+        git("config", "merge.taskgraph.name", "taskgraph: field-by-field merge of the tasks file")
+        git("config", "taskgraph.executable", str(own_executable()))
+        done.append("Turned the merge driver on for this clone")
+    folder = hooks.hooks_folder(git)
+    if folder.exists() and not folder.is_dir():
+        return [*done, f"Left the hooks out: core.hooksPath is {folder}"]
+    were_installed = hooks.are_installed(git, project.git_common_dir)
+    hooks.install(git, project.git_common_dir)
+    if not were_installed:
+        done.append(f"Added the commit guards to {project.shown(folder)}")
+    return done
+
+
+def attributes_name_driver(project: Project) -> bool:
+    answer = Git(project.root)("check-attr", "merge", "--", project.shown(project.tasks_path))
+    return answer.endswith(": merge: taskgraph")
+
+
+def propose_verify_command(project: Project) -> str | None:
+    """The command that seems to run this project's tests, unless one is configured."""
+    loop = project.config().get("loop")
+    if isinstance(loop, dict) and loop.get("verifyCommand"):
+        return None
+    for name, pattern, command in _CHECKS:
+        path = project.root / name
+        if path.is_file() and re.search(pattern, path.read_text(errors="replace")):
+            return command
+    return None
+
+
+def _add_lines(path: Path, lines: tuple[str, ...], *, even_if_present: bool = False) -> bool:
+    text = path.read_bytes() if path.exists() else b""
+    present = [] if even_if_present else text.split()
+    missing = [line.encode() for line in lines if line.encode() not in present]
+    if missing:
+        newline = b"\r\n" if b"\r\n" in text else b"\n"
+        opening = newline if text and not text.endswith(b"\n") else b""
+        disk.replace_file(path, text + opening + newline.join(missing) + newline)
+    return bool(missing)

@@ -1,0 +1,1 @@
+"""Three-way merge of tasks files, as pure functions."""

@@ -1,0 +1,38 @@
+"""What lets a task be recognised on another branch, where its id may differ."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from taskgraph_git.tasks.fields import metadata_of, own_metadata, text_of
+from taskgraph_git.tasks.graph import Task
+from taskgraph_git.tasks.jsontext import Json
+
+# Fingerprints and uids that a task had before we renumbered, rewrote or merged it.
+FORMERLY = "formerly"
+
+
+def fingerprint(task: Mapping[str, Any]) -> str:
+    from hashlib import blake2s
+
+    text = "\0".join(text_of(task.get(field)).strip() for field in ("title", "description"))
+    return blake2s(text.encode(errors="replace"), digest_size=6).hexdigest()
+
+
+def former_marks(task: Mapping[str, Any]) -> list[str]:
+    marks = metadata_of(task).get(FORMERLY)
+    return [mark for mark in marks if isinstance(mark, str)] if isinstance(marks, list) else []
+
+
+def remember(task: Json, mark: str) -> None:
+    if mark not in former_marks(task):
+        task["metadata"] = own_metadata(task) | {FORMERLY: [*former_marks(task), mark]}
+
+
+def key_of(task: Task) -> str:
+    """A short name for the task that renumbering does not change."""
+    return task.uid or fingerprint(task.raw)
+
+
+def trailer(task: Task) -> str:
+    """The line that ties a commit to its task."""
+    return f"Task: {' '.join(task.id.split())} ({' '.join(key_of(task).split())})"
