@@ -2,6 +2,7 @@
 
 import os
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 from taskgraph_git.errors import TaskgraphError
@@ -34,10 +35,8 @@ def _new_faults(git: Git, name: str) -> list[str]:
         return []
     old: TasksFile | None = None
     known: list[Problem] = []
-    try:
+    with suppress(TaskgraphError):
         old = TasksFile(git.blob(f"HEAD:{name}") or b"{}", name)
-    except TaskgraphError:
-        pass
     try:
         new = TasksFile(data, name, like=old)
         problems = find_problems(new, already_checked=old) + repeated_keys(new)

@@ -35,8 +35,16 @@ def scrubbed_environment() -> dict[str, str]:
 class Git:
     """git, in one folder."""
 
-    def __init__(self, folder: Path, env: Mapping[str, str] | None = None) -> None:
+    def __init__(
+        self,
+        folder: Path,
+        env: Mapping[str, str] | None = None,
+        config: Mapping[str, str] | None = None,
+    ) -> None:
         self.folder = folder
+        self._settings = [
+            word for pair in (config or {}).items() for word in ("-c", "=".join(pair))
+        ]
         self.env = {**scrubbed_environment(), "GIT_TERMINAL_PROMPT": "0", **(env or {})}
 
     def attempt(self, *args: str, stdin: bytes = b"") -> subprocess.CompletedProcess[bytes]:
@@ -54,13 +62,22 @@ class Git:
             raise TaskgraphError("git is not on PATH.", "Install git 2.39 or later.") from None
 
     def argv(self, args: tuple[str, ...]) -> list[str]:
-        return ["git", "-C", str(self.folder), *args]
+        return ["git", "-C", str(self.folder), *self._settings, *args]
 
     def output(self, *args: str, stdin: bytes = b"") -> bytes:
         done = self.attempt(*args, stdin=stdin)
         if done.returncode:
-            raise GitError(args, (done.stderr + done.stdout).decode(errors="replace").strip())
+            raise self.failure(args, done)
         return done.stdout
+
+    def failure(self, args: tuple[str, ...], done: subprocess.CompletedProcess[bytes]) -> GitError:
+        return GitError(args, (done.stderr + done.stdout).decode(errors="replace").strip()[-4000:])
+
+    def is_ancestor(self, older: str, newer: str) -> bool:
+        return self.maybe("merge-base", "--is-ancestor", older, newer) is not None
+
+    def commit_id(self, name: str) -> str | None:
+        return self.maybe("rev-parse", "--quiet", "--verify", f"{name}^{{commit}}")
 
     def __call__(self, *args: str, stdin: bytes = b"") -> str:
         """Its output as text, without the final newline."""
@@ -79,3 +96,8 @@ class Git:
         """The file at `REVISION:PATH` or `:STAGE:PATH`, or None when there is none."""
         done = self.attempt("cat-file", "blob", spec)
         return None if done.returncode else done.stdout
+
+
+def literal(path: str) -> str:
+    """A pathspec for exactly this path, from the top of the working tree."""
+    return f":(top,literal){path}"

@@ -1,7 +1,6 @@
 """What `init` does. Every step can run twice, and keeps what the user has."""
 
 import re
-from pathlib import Path
 
 from taskgraph_git.executable import own_executable
 from taskgraph_git.git.command import Git
@@ -37,7 +36,7 @@ def create_files(project: Project) -> list[str]:
                 disk.replace_file(path, content)
                 done.append(f"Created {project.shown(path)}")
     ignore = project.folder / ".gitignore"
-    if _add_lines(ignore, _IGNORED):
+    if disk.add_lines(ignore, _IGNORED):
         done.append(f"Listed local files in {project.shown(ignore)}")
     return done
 
@@ -48,7 +47,7 @@ def install_driver(project: Project) -> list[str]:
     done = []
     if not attributes_name_driver(project):
         line = f"{project.shown(project.tasks_path)} merge=taskgraph"
-        _add_lines(project.root / ".gitattributes", (line,), even_if_present=True)
+        disk.add_lines(project.root / ".gitattributes", (line,), even_if_present=True)
         done.append("Named the merge driver in .gitattributes")
     command = driver_command(own_executable())
     if git.maybe("config", "--local", DRIVER_KEY) != command:
@@ -81,14 +80,3 @@ def propose_verify_command(project: Project) -> str | None:
         if path.is_file() and re.search(pattern, path.read_text(errors="replace")):
             return command
     return None
-
-
-def _add_lines(path: Path, lines: tuple[str, ...], *, even_if_present: bool = False) -> bool:
-    text = path.read_bytes() if path.exists() else b""
-    present = [] if even_if_present else text.split()
-    missing = [line.encode() for line in lines if line.encode() not in present]
-    if missing:
-        newline = b"\r\n" if b"\r\n" in text else b"\n"
-        opening = newline if text and not text.endswith(b"\n") else b""
-        disk.replace_file(path, text + opening + newline.join(missing) + newline)
-    return bool(missing)

@@ -109,7 +109,8 @@ class TaskMerge:
             for each in lineages
             if each.kept
         ]
-        return [*tasks, *merge_members(*strays, key=identity)]  # type: ignore[misc]
+        base, ours, theirs = strays
+        return [*tasks, *merge_members(base, ours, theirs, identity)]
 
     def _build(self, each: Lineage) -> Mapping[str, Any]:
         base, ours, theirs = each.base, each.ours or each.base, each.theirs or each.base

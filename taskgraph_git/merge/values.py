@@ -75,14 +75,12 @@ class ValueMerge:
         if any(isinstance(side, Contested) for side in (base, ours, theirs)):
             return _contest(base, ours, theirs)
         field = path[0] if self.is_task and len(path) == 1 else ""
-        for rule in (
-            lambda: self._respelled(base, ours, theirs, field),
-            lambda: self._bookkeeping(ours, theirs, path),
-            lambda: self._by_parts(base, ours, theirs, path),
-        ):
-            if (merged := rule()) is not NotImplemented:
-                return merged
-        return _contest(base, ours, theirs)
+        merged = self._respelled(base, ours, theirs, field)
+        if merged is NotImplemented:
+            merged = self._bookkeeping(ours, theirs, path)
+        if merged is NotImplemented:
+            merged = self._by_parts(base, ours, theirs, path)
+        return _contest(base, ours, theirs) if merged is NotImplemented else merged
 
     def _respelled(self, base: Any, ours: Any, theirs: Any, field: str) -> Any:
         def equal(a: Any, b: Any) -> bool:
@@ -112,7 +110,7 @@ class ValueMerge:
     def _by_parts(self, base: Any, ours: Any, theirs: Any, path: Path) -> Any:
         if path == ("metadata",):
             ours, theirs = ({} if side in (MISSING, None) else side for side in (ours, theirs))
-        kind = type(ours)
+        kind: Any = type(ours)
         if kind not in (dict, list, str) or type(theirs) is not kind:
             return NotImplemented
         if base is MISSING or base is None:

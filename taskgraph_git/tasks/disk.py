@@ -1,13 +1,17 @@
 """Locked, atomic and durable files."""
 
 import fcntl
+import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
+from taskgraph_git.errors import TaskgraphError
 from taskgraph_git.tasks.jsontext import MAX_BYTES, JsonText
+
+MAX_DOCUMENT_BYTES = 2 * 1024 * 1024
 
 
 def read_limited(path: Path) -> bytes:
@@ -25,12 +29,12 @@ def read_json(path: Path, name: str | None = None) -> Any:
 
 
 @contextmanager
-def locked(path: Path) -> Iterator[None]:
+def locked(path: Path) -> Iterator[IO[str]]:
     """Exclude other processes and threads. The system drops the lock if its holder dies."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("a") as file:
         fcntl.flock(file, fcntl.LOCK_EX)
-        yield
+        yield file
 
 
 def replace_file(path: Path, data: bytes) -> None:
@@ -57,3 +61,33 @@ def replace_file(path: Path, data: bytes) -> None:
         os.fsync(folder)
     finally:
         os.close(folder)
+
+
+def read_document(path: Path) -> str:
+    """A PRD or a prompt, as editors save it."""
+    if path.stat().st_size > MAX_DOCUMENT_BYTES:
+        raise TaskgraphError(
+            f"{path} is larger than the limit of {MAX_DOCUMENT_BYTES >> 20} MB.",
+            "Split it into parts.",
+        )
+    data = path.read_bytes()
+    try:
+        text = data.decode(json.detect_encoding(data))
+    except UnicodeDecodeError:
+        text = "\0"
+    if "\0" in text or not text.strip():
+        fault = "not UTF-8 text" if "\0" in text else "empty"
+        raise TaskgraphError(f"{path} is {fault}.", "Save it as plain text or Markdown, in UTF-8.")
+    return "\n".join(text.splitlines()) + "\n"
+
+
+def add_lines(path: Path, lines: Sequence[str], *, even_if_present: bool = False) -> bool:
+    """Append the lines that the file lacks, with its own line ends. True when there were any."""
+    text = path.read_bytes() if path.exists() else b""
+    present = [] if even_if_present else text.splitlines()
+    missing = [line for line in map(os.fsencode, lines) if line not in present]
+    if missing:
+        newline = b"\r\n" if b"\r\n" in text else b"\n"
+        opening = newline if text and not text.endswith(b"\n") else b""
+        replace_file(path, text + opening + newline.join(missing) + newline)
+    return bool(missing)

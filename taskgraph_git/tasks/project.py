@@ -120,7 +120,7 @@ class Project:
         self._previous = TasksFile(data, self.shown(self.tasks_path), like=self._previous)
         return self._previous
 
-    def lock(self) -> AbstractContextManager[None]:
+    def lock(self) -> AbstractContextManager[object]:
         """Exclude every other writer of the tasks file. Not re-entrant."""
         return disk.locked(self.state_dir / "tasks.lock")
 

@@ -1,0 +1,169 @@
+"""--sandbox: what a process may read and write, enforced by bubblewrap or macOS's Seatbelt."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+from taskgraph_git.agent.settings import Settings
+from taskgraph_git.agent.toolchain import claude_folder, git_settings, readable_paths
+from taskgraph_git.errors import TaskgraphError
+from taskgraph_git.git.command import Git
+from taskgraph_git.tasks.project import Project
+
+# Homes, and the places where programs keep sockets that would lead out of the sandbox.
+_HIDDEN = ("/home", "/root", "/Users", "/tmp", "/var/tmp", "/run", "/mnt", "/media")
+_DROPPED_VARIABLES = ("SSH_AUTH_SOCK", "DBUS_SESSION_BUS_ADDRESS", "DISPLAY", "TMUX", "DOCKER_HOST")
+# In a git folder, these say which programs git runs, or where it looks for such settings.
+_GIT_SETTINGS = ("config", "config.worktree", "hooks", "info", "commondir", "gitdir")
+_SEATBELT = "/usr/bin/sandbox-exec"
+
+
+class Rule(NamedTuple):
+    """Later rules win. `access` is "hide", "read" or "write"."""
+
+    access: str
+    path: Path
+
+
+class Sandbox:
+    def __init__(self, project: Project, settings: Settings) -> None:
+        self._project = project
+        self._tool = shutil.which(_SEATBELT if sys.platform == "darwin" else "bwrap")
+        if self._tool is None:
+            raise TaskgraphError(
+                "--sandbox needs bubblewrap, which is not on PATH. Nothing was run.",
+                "Install it (`apt install bubblewrap`), or leave --sandbox out.",
+            )
+        hidden = dict.fromkeys(Path(path).resolve() for path in (*_HIDDEN, Path.home()))
+        self._hidden = [path for path in hidden if path.is_dir() and path != path.parent]
+        self._readable = readable_paths(project, settings, self._hidden)
+        self._git_settings = git_settings(project)
+        common = project.git_common_dir
+        redirections = (
+            [common / name for name in ("commondir", "config.worktree")] if common else []
+        )
+        self._must_not_appear = [path for path in redirections if not path.exists()]
+        # Only what exists can be made read-only, or writable.
+        with project.lock():
+            for folder in (
+                [common / "hooks", common / "info", common / "worktrees"] if common else []
+            ):
+                folder.mkdir(exist_ok=True)
+        with self.around(["true"], project.root, os.environ) as (argv, env):
+            trial = subprocess.run(argv, env=env, capture_output=True, text=True)
+        if trial.returncode:
+            raise TaskgraphError(
+                f"The sandbox cannot start here, so nothing was run: {trial.stderr.strip()}",
+                "Allow unprivileged user namespaces, or leave --sandbox out.",
+            )
+
+    @contextmanager
+    def around(
+        self, argv: Sequence[str], folder: Path, env: Mapping[str, str]
+    ) -> Iterator[tuple[list[str], dict[str, str]]]:
+        """The command and environment that run `argv` inside, with `folder` to work in."""
+        try:
+            yield self.wrap(argv, folder), self.environment(env)
+        finally:
+            for path in self._must_not_appear:
+                path.unlink(missing_ok=True)
+
+    def environment(self, env: Mapping[str, str]) -> dict[str, str]:
+        inside = {key: value for key, value in env.items() if key not in _DROPPED_VARIABLES}
+        # Claude Code skips permissions as root only when it is told that it is confined.
+        inside |= {"IS_SANDBOX": "1", "GIT_CONFIG_COUNT": str(len(self._git_settings))}
+        for number, (key, value) in enumerate(self._git_settings):
+            inside |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
+        return inside if self._tool == _SEATBELT else inside | {"TMPDIR": "/tmp"}
+
+    def wrap(self, argv: Sequence[str], folder: Path, *, for_our_git: bool = False) -> list[str]:
+        rules = [rule for rule in self._rules(folder, for_our_git) if os.path.exists(rule.path)]
+        if self._tool == _SEATBELT:
+            return [_SEATBELT, "-p", seatbelt_profile(rules), *argv]
+        words = ["--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc", "--cap-drop", "ALL"]
+        words += ["--unshare-pid", "--unshare-ipc"]
+        for access, path in rules:
+            bind = "--bind-try" if access == "write" else "--ro-bind-try"
+            words += ["--tmpfs", str(path)] if access == "hide" else [bind, str(path), str(path)]
+        return [str(self._tool), *words, "--chdir", str(folder), "--", *argv]
+
+    def _rules(self, folder: Path, for_our_git: bool) -> Iterator[Rule]:
+        project = self._project
+        checkout = project.checkout or project.root
+        yield from (Rule("hide", path) for path in self._hidden)
+        yield from (Rule("read", path) for path in self._readable)
+        # Claude Code renews its sign-in in this file.
+        yield Rule("write", claude_folder() / ".credentials.json")
+        in_worktree = folder.is_relative_to(project.worktrees)
+        top = checkout
+        if in_worktree:
+            top = project.worktrees / folder.relative_to(project.worktrees).parts[0]
+            yield Rule("read", checkout)
+        yield Rule("write", top)
+        if not in_worktree:
+            # As a mount point it cannot be moved aside to get at the config inside it.
+            yield Rule("write", project.folder)
+            yield Rule("read", project.config_path)
+        yield Rule("write", project.tasks_path.parent)
+        if not (in_worktree or for_our_git):
+            yield Rule("read", project.worktrees)
+        yield Rule("read", top / ".git")
+        if common := project.git_common_dir:
+            yield from self._git_rules(common, Project(top).git_dir or common, for_our_git)
+        yield Rule("read", project.state_dir)
+        yield Rule("write", project.state_dir / "tasks.lock")
+
+    def _git_rules(self, common: Path, own: Path, for_our_git: bool) -> Iterator[Rule]:
+        yield Rule("write", common)
+        if not for_our_git:
+            yield Rule("read", common / "worktrees")
+        own = own.resolve()
+        if own.parent == common / "worktrees":
+            yield Rule("write", own)
+        modules = [head.parent for head in common.glob("modules/**/HEAD")]
+        for git_dir in (common, own, *modules):
+            if git_dir in modules:
+                yield Rule("write", git_dir)
+            yield from (Rule("read", git_dir / name) for name in _GIT_SETTINGS)
+
+
+def seatbelt_profile(rules: Sequence[Rule]) -> str:
+    """Seatbelt cannot put an empty folder in place of a hidden one, so some stay writable."""
+    lines = ["(version 1)", "(allow default)", "(deny file-write*)", "(deny appleevent-send)"]
+    lines += ["(deny network-outbound (remote unix-socket))"]
+    lines += ['(allow network-outbound (literal "/private/var/run/mDNSResponder"))']
+    scratch = [Path(p).resolve() for p in ("/dev", "/tmp", os.environ.get("TMPDIR", "/tmp"))]
+    scratch += [claude_folder() / name for name in ("projects", "session-env", "shell-snapshots")]
+    hiding = [rule for rule in rules if rule.access == "hide"]
+    for access, path in (*hiding, *(Rule("write", p) for p in scratch), *rules[len(hiding) :]):
+        place = f"(subpath {json.dumps(str(path), ensure_ascii=False)})"
+        lines.append(f"({'deny' if access == 'hide' else 'allow'} file-read-data {place})")
+        lines.append(f"({'allow' if access == 'write' else 'deny'} file-write* {place})")
+    return "\n".join(lines)
+
+
+class SandboxedGit(Git):
+    """Filters, drivers and nested repositories let git run what an agent wrote."""
+
+    def __init__(
+        self, sandbox: Sandbox, folder: Path, env: Mapping[str, str], config: Mapping[str, str]
+    ) -> None:
+        super().__init__(folder, env, {**config, "core.hooksPath": os.devnull})
+        self._sandbox = sandbox
+        self._outside = Git(folder, env, {**config, "core.hooksPath": os.devnull})
+        self.env = sandbox.environment(self.env)
+
+    def attempt(self, *args: str, stdin: bytes = b"") -> subprocess.CompletedProcess[bytes]:
+        # These two read no working file, and signing needs the user's settings and keys.
+        if args[0] in ("commit-tree", "config"):
+            return self._outside.attempt(*args, stdin=stdin)
+        return super().attempt(*args, stdin=stdin)
+
+    def argv(self, args: tuple[str, ...]) -> list[str]:
+        return self._sandbox.wrap(super().argv(args), self.folder, for_our_git=True)

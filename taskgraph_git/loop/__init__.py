@@ -1,0 +1,1 @@
+"""Working through the graph. It emits events, and prints nothing."""

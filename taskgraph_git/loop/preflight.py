@@ -1,0 +1,79 @@
+"""What is refused, and what is said, before any money is spent."""
+
+import os
+from collections.abc import Iterator
+
+from taskgraph_git.agent.settings import Settings
+from taskgraph_git.errors import TaskgraphError, UsageError
+from taskgraph_git.git.command import Git
+from taskgraph_git.git.operations import operation_in
+from taskgraph_git.git.status import status_of
+from taskgraph_git.loop.furnishing import submodules
+from taskgraph_git.loop.options import Options
+from taskgraph_git.tasks.project import Project
+
+
+def check_options(options: Options, settings: Settings) -> None:
+    if options.merge and not options.workers:
+        raise UsageError("--merge needs --parallel.", "Run `taskgraph loop --parallel --merge`.")
+    if options.picks_own_work and (options.workers or options.reviewers):
+        raise UsageError(
+            f"--prompt {options.prompt} picks its own work, but --parallel and --qa need tasks.",
+            "Leave them out, or name a task with --id.",
+        )
+    if options.reviewers and options.qa_mode == "visual" and not settings.screenshot_command:
+        raise TaskgraphError(
+            "--qa-mode visual needs loop.screenshotCommand in the config.",
+            "Set it to a command that writes images into $TASKGRAPH_SCREENSHOTS.",
+        )
+
+
+def starting_branch(project: Project, options: Options) -> str | None:
+    """The branch that the run works on. None where a sequential run has no commit to build on."""
+    needs_commits = bool(options.workers or options.reviewers)
+    flag = "--parallel" if options.workers else "--qa"
+    if project.checkout is None:
+        if needs_commits:
+            raise TaskgraphError(
+                f"{flag} needs a git repository.", "Run `git init` and make a first commit."
+            )
+        return None
+    git = Git(project.checkout)
+    if (operation := operation_in(project.git_dir)).name:
+        raise TaskgraphError(
+            f"A {operation.name} is in progress, so nothing was run.",
+            f"Finish it with `{operation.next_step}`, or abort it.",
+        )
+    branch = git.maybe("rev-parse", "--symbolic-full-name", "HEAD")
+    if branch is None:
+        git("rev-parse", "--git-dir")  # Says why, if git cannot open the repository at all.
+        if needs_commits:
+            raise TaskgraphError(f"{flag} needs a first commit: git add -A && git commit -m Start")
+    elif branch == "HEAD":
+        raise TaskgraphError(
+            "HEAD is detached, so work would land on no branch.", "Run `git switch -c NAME` first."
+        )
+    elif git.maybe("var", "GIT_COMMITTER_IDENT") is None:
+        raise TaskgraphError(
+            "git does not know who you are, so nothing could be committed.",
+            "Set user.name and user.email with `git config`.",
+        )
+    return branch
+
+
+def billing_notices() -> Iterator[str]:
+    for name in ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"):
+        if os.environ.get(name):
+            yield f"{name} is set, so this run is billed per token, not to a subscription."
+
+
+def parallel_notices(project: Project, options: Options, git: Git) -> Iterator[str]:
+    if options.merge and not options.verify:
+        yield "Merges are unchecked. To check them, use --verify CMD or set loop.verifyCommand."
+    own = f"{project.folder.relative_to(git.folder)}/"
+    if changed := [path for path in status_of(git).changed if not path.startswith(own)]:
+        more = f" and {len(changed) - 3} more" if len(changed) > 3 else ""
+        yield f"Agents won't see your uncommitted changes: {', '.join(changed[:3])}{more}."
+    for path in submodules(git).values():
+        if not (git.folder / path / ".git").exists():
+            yield f"The submodule {path} is empty for agents too: `git submodule update --init`."

@@ -1,0 +1,111 @@
+"""What a run would do, and what that might cost, with nothing started."""
+
+import heapq
+from collections.abc import Iterator, Mapping, Sequence
+from statistics import mean
+from typing import NamedTuple
+
+from taskgraph_git.agent.settings import Settings
+from taskgraph_git.loop.attempt import developer_setup
+from taskgraph_git.loop.engine import iteration_limit
+from taskgraph_git.loop.options import Options
+from taskgraph_git.loop.selection import Selection, next_unit
+from taskgraph_git.loop.work import Work, WorkStore
+from taskgraph_git.spend.bands import Setup
+from taskgraph_git.spend.usage import all_runs
+from taskgraph_git.spend.view import COMPLETED
+from taskgraph_git.tasks import edits
+from taskgraph_git.tasks.clashes import clashing_fields
+from taskgraph_git.tasks.graph import Graph, Task
+from taskgraph_git.tasks.project import Project
+from taskgraph_git.tasks.scores import Scores
+
+# Each step of a sequential preview ranks the whole graph again.
+MOST_STEPS = 200
+
+
+class Step(NamedTuple):
+    task: Task | None
+    score: float | None
+    setup: Setup
+    only_lands: bool
+    estimate: int | None
+
+
+class Preview(NamedTuple):
+    steps: list[Step]
+    is_cut_short: bool
+    samples: int
+
+
+def preview(project: Project, graph: Graph, options: Options, settings: Settings) -> Preview:
+    works, scores = WorkStore(project).by_task(graph), Scores(project, graph)
+    limit = iteration_limit(graph, works, options)
+    lands = {
+        task_id
+        for task_id, work in works.items()
+        if work.stage != "develop" and work.is_resumable(graph.get(task_id))
+    }
+    order: Sequence[Task | None]
+    if options.picks_own_work:
+        order = [None] * min(limit or 0, MOST_STEPS)
+    elif options.workers and not options.task_id:
+        order = [*_parallel_order(Selection(graph, works, scores), options)][:limit]
+    else:
+        order = [*_sequential_order(graph, works, options, min(limit or 1, MOST_STEPS))]
+    history = _history(project)
+    everything = [cost for costs in history.values() for cost in costs]
+    steps = []
+    for task in order:
+        score = scores.of(task) if task else None
+        setup = developer_setup(score, options, settings)
+        like = history.get(setup, everything)
+        only_lands = task is not None and task.id in lands
+        estimate = 0 if only_lands else round(mean(like)) if like else None
+        steps.append(Step(task, score, setup, only_lands, estimate))
+    return Preview(steps, not options.workers and len(steps) == MOST_STEPS, len(everything))
+
+
+def _history(project: Project) -> dict[Setup, list[int]]:
+    """What each completed task cost in all, by the setup that it began on."""
+    costs: dict[Setup, list[int]] = {}
+    for view in all_runs(project):
+        for task in view.tasks.values():
+            known = task.agents and all(agent.cost_known for agent in task.agents)
+            if task.outcome in COMPLETED and known:
+                costs.setdefault(task.agents[0].setup, []).append(task.micros)
+    return costs
+
+
+def _sequential_order(
+    graph: Graph, works: Mapping[str, Work], options: Options, most: int
+) -> Iterator[Task]:
+    for _ in range(most):
+        unit = next_unit(graph, works, options.task_id, set())
+        if unit is None:
+            return
+        yield unit
+        edits.set_status(unit, "done")
+
+
+def _parallel_order(selection: Selection, options: Options) -> Iterator[Task]:
+    """The order of starts if each task took as long as its score says."""
+    tasks = [task for task in selection.open if not clashing_fields(task)]
+    unmet = {task.id: set(selection.wants[task.id]) for task in tasks}
+    waiters: dict[str, list[int]] = {}
+    for rank, task in enumerate(tasks):
+        for needed in unmet[task.id]:
+            waiters.setdefault(needed, []).append(rank)
+    ready = [rank for rank, task in enumerate(tasks) if not unmet[task.id]]
+    running: list[tuple[float, str]] = []
+    now = 0.0
+    while ready or running:
+        while ready and len(running) < options.workers:
+            task = tasks[heapq.heappop(ready)]
+            heapq.heappush(running, (now + selection.weights[task.id], task.id))
+            yield task
+        now, finished = heapq.heappop(running)
+        for rank in waiters.get(finished, ()) if options.merge else ():
+            unmet[tasks[rank].id].discard(finished)
+            if not unmet[tasks[rank].id]:
+                heapq.heappush(ready, rank)

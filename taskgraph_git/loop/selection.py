@@ -1,0 +1,93 @@
+"""Which task comes next."""
+
+from collections.abc import Collection, Mapping
+
+from taskgraph_git.loop.work import Work
+from taskgraph_git.tasks import fields, ids, queries
+from taskgraph_git.tasks.clashes import clashing_fields
+from taskgraph_git.tasks.graph import Graph, Task
+from taskgraph_git.tasks.scores import Scores
+from taskgraph_git.tasks.shape import weights_of
+
+
+def is_open(task: Task, work: Work | None) -> bool:
+    """Whether the loop may take it once its dependencies are met."""
+    if work and (work.claimed or work.is_resumable(task)):
+        return not work.claimed
+    if task.status == "in-progress":
+        # Without subtasks to go on with, somebody is working on it.
+        return work is not None or any(map(queries.is_ready, task.subtasks))
+    return task.status == "pending"
+
+
+class Selection:
+    """For a parallel run: the task with the longest path still ahead of it comes first."""
+
+    def __init__(self, graph: Graph, works: Mapping[str, Work], scores: Scores) -> None:
+        self._graph, self._works = graph, works
+        self._unlanded = {task_id for task_id, work in works.items() if work.claimed}
+        tasks = [task for task in graph.tasks if not task.finished and graph.find(task.id) is task]
+        self.needs = {task.id: self._unmet([task]) for task in tasks}
+        # What its subtasks wait for can form a cycle with other tasks, where no real one exists.
+        self.wants = {
+            task.id: self.needs[task.id] | self._unmet([s for s in task.subtasks if not s.finished])
+            for task in tasks
+        }
+        self.weights = weights_of(tasks, scores)
+        paths = queries.remaining_paths(self.wants, self.weights)
+        self.open = sorted(
+            (task for task in tasks if is_open(task, works.get(task.id))),
+            key=lambda task: (
+                task.id not in works,
+                -paths[task.id],
+                fields.priority_rank(task.priority),
+                ids.sort_key(task.id),
+            ),
+        )
+
+    def best(
+        self, number: int, skip: Collection[str], landing: Collection[str], *, is_idle: bool
+    ) -> list[Task]:
+        """Up to `number` tasks to start. A better one that `landing` unlocks keeps its place."""
+        soon = [task for task in self._candidates(skip) if self.wants[task.id] <= {*landing}]
+        if not soon and is_idle:
+            knotted = {task_id for cycle in queries.cycles(self.wants) for task_id in cycle}
+            return [t for t in self._candidates(skip) if t.id in knotted and not self.needs[t.id]][
+                :1
+            ]
+        return [task for task in soon[:number] if not self.wants[task.id]]
+
+    def _candidates(self, skip: Collection[str]) -> list[Task]:
+        return [task for task in self.open if task.id not in skip and not clashing_fields(task)]
+
+    def _unmet(self, waiters: list[Task]) -> set[str]:
+        unmet = set()
+        for waiter in waiters:
+            for task_id in waiter.dependencies:
+                other = self._graph.find(task_id)
+                if other is None:
+                    unmet |= set() if waiter.parent else {task_id}
+                elif other.top is not waiter.top or other is waiter:
+                    is_met = (other.finished or other.top.finished) and (
+                        other.top.id not in self._unlanded
+                    )
+                    unmet |= set() if is_met else {other.top.id}
+        return unmet
+
+
+def next_unit(
+    graph: Graph, works: Mapping[str, Work], task_id: str | None, skip: set[str]
+) -> Task | None:
+    """The task or subtask for a sequential run. What it has begun comes before anything new."""
+    taken = skip | {key for key, work in works.items() if work.claimed or work.has_branch}
+    if task_id:
+        unit = graph.get(task_id)
+        is_taken = taken & {unit.id, unit.top.id} or clashing_fields(unit.top)
+        return None if is_taken or unit.finished else unit
+    for begun_id, work in works.items():
+        task = graph.get(begun_id)
+        was_sent_back = task.status in ("pending", "in-progress") and bool(work.feedback)
+        is_free = begun_id not in taken and not clashing_fields(task)
+        if is_free and (was_sent_back or work.is_resumable(task)):
+            return task
+    return queries.next_task(graph, taken)

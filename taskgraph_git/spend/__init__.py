@@ -1,0 +1,1 @@
+"""What runs cost: prices, budgets, the ledger and its totals."""

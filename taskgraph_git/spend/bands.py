@@ -1,0 +1,34 @@
+"""Which model and effort a task gets for its complexity score."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+EFFORTS = ("low", "medium", "high", "xhigh", "max")
+ROLES = ("planner", "developer", "integrator", "qa", "feedback")
+
+
+class Setup(NamedTuple):
+    """None leaves the choice to Claude Code."""
+
+    model: str | None = None
+    effort: str | None = None
+
+    def over(self, other: "Setup") -> "Setup":
+        return Setup(self.model or other.model, self.effort or other.effort)
+
+    @property
+    def label(self) -> str:
+        return ", ".join(filter(None, (self.model, self.effort and f"{self.effort} effort")))
+
+
+class Band(NamedTuple):
+    max_score: int
+    setup: Setup
+
+
+DEFAULT_BANDS = (Band(3, Setup("sonnet", "low")), Band(6, Setup()), Band(10, Setup(None, "high")))
+
+
+def setup_for(score: float | None, bands: Sequence[Band]) -> Setup:
+    fitting = [band for band in bands if score is not None and score <= band.max_score]
+    return min(fitting, key=lambda band: band.max_score).setup if fitting else Setup()

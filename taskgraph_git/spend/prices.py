@@ -1,0 +1,85 @@
+"""Our estimate of what tokens cost. What Claude Code reports always replaces it."""
+
+from bisect import bisect_left
+from pathlib import Path
+from typing import NamedTuple
+
+from taskgraph_git.errors import TaskgraphError
+from taskgraph_git.spend.tokens import Tokens
+from taskgraph_git.tasks import disk
+from taskgraph_git.tasks.jsontext import Json
+from taskgraph_git.tasks.project import Project
+
+# The dearest output, in dollars per million tokens, of the tiers $, $$ and $$$.
+_TIER_LIMITS = (5, 15, 30)
+# Claude Code prices a model that it does not know as this one.
+_FALLBACK = "opus"
+
+
+class Price(NamedTuple):
+    """Dollars per million tokens, which is also millionths of a dollar per token."""
+
+    alias: str
+    model: str
+    input: float
+    output: float
+    cache_read: float
+    cache_write: float
+    long_context: Json | None
+
+    @property
+    def tier(self) -> str:
+        return "$" * (bisect_left(_TIER_LIMITS, self.output) + 1)
+
+
+class Prices:
+    def __init__(self, project: Project) -> None:
+        table = disk.read_json(Path(__file__).with_name("prices.json"))
+        path = project.folder / "prices.json"
+        if own := disk.read_json(path, project.shown(path)):
+            table = _overridden(table, own, project.shown(path))
+        self.all = sorted((_price(*entry) for entry in table.items()), key=lambda p: p.output)
+
+    def find(self, model: str) -> Price | None:
+        exact = (price for price in self.all if model in (price.alias, price.model))
+        return next(exact, None) or next((p for p in self.all if p.alias in model), None)
+
+    def estimate(self, model: str, tokens: Tokens) -> int:
+        """The cost of one API call."""
+        price = self._of(model)
+        rates = (price.input, price.output, price.cache_read, price.cache_write)
+        long = price.long_context
+        factor = long["factor"] if long and tokens.context > long["above"] else 1
+        return round(factor * sum(n * rate for n, rate in zip(tokens, rates, strict=True)))
+
+    def cache_savings(self, model: str, tokens: Tokens) -> int:
+        """What reading from the cache saved, less what writing to it cost extra."""
+        price = self._of(model)
+        saved = tokens.cache_read * (price.input - price.cache_read)
+        return round(saved - tokens.cache_write * (price.cache_write - price.input))
+
+    def _of(self, model: str) -> Price:
+        return self.find(model) or self._of(_FALLBACK)
+
+
+def _overridden(table: Json, own: object, name: str) -> Json:
+    from taskgraph_git.tasks import schemas
+
+    if isinstance(own, dict):
+        own = table | {
+            alias: table.get(alias, {}) | entry if isinstance(entry, dict) else entry
+            for alias, entry in own.items()
+        }
+    for path, reason in schemas.violations("prices", own):
+        raise TaskgraphError(
+            f"{name}: {schemas.path_text(path)} {reason}.",
+            'Write it like {"sonnet": {"input": 2, "output": 10}}.',
+        )
+    assert isinstance(own, dict)
+    return own
+
+
+def _price(alias: str, entry: Json) -> Price:
+    cache = (entry.get(key, entry["input"]) for key in ("cacheRead", "cacheWrite"))
+    rates = (entry["input"], entry["output"], *cache)
+    return Price._make((alias, entry.get("model", alias), *rates, entry.get("longContext")))
