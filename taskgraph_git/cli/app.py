@@ -14,6 +14,7 @@ PANELS = {
         "init": "setup.init",
         "doctor": "setup.doctor",
         "validate": "setup.validate",
+        "demo": "setup.demo",
     },
     "Read": {
         "list": "read.list_tasks",
@@ -35,11 +36,31 @@ PANELS = {
         "set-status": "edit.set_status",
     },
     "Merge": {"resolve": "resolve.resolve", "merge-driver": "resolve.merge_driver"},
-    "Run": {},
-    "Cost": {},
-    "Plan": {},
-    "Agents": {},
+    "Run": {
+        "loop": "loop.loop",
+        "go": "go.go",
+        "status": "runs.status",
+        "logs": "runs.logs",
+        "stop": "runs.stop",
+        "discard": "runs.discard",
+    },
+    "Cost": {
+        "usage": "cost.usage",
+        "report": "cost.report",
+        "leaderboard": "cost.leaderboard",
+        "models": "models.models",
+    },
+    "Plan": {
+        "parse-prd": "plan.parse_prd",
+        "expand": "plan.expand",
+        "analyze-complexity": "plan.analyze_complexity",
+        "scope": "plan.scope",
+        "update": "plan.update",
+        "update-task": "plan.update_task",
+    },
+    "Agents": {"mcp": "setup.mcp"},
 }
+DEFAULT_WORKERS = 3
 COMMANDS = {name: (panel, at) for panel, names in PANELS.items() for name, at in names.items()}
 
 
@@ -95,7 +116,22 @@ def taskgraph(
         os.environ["TASKGRAPH_TAG"] = tag
 
 
+def _with_default_workers(arguments: list[str]) -> list[str]:
+    """typer has no options whose value may be left out, as that of --parallel may."""
+    if not {"loop", "go"} & {*arguments}:
+        return arguments
+    return [
+        f"{word}={DEFAULT_WORKERS}" if word == "--parallel" and not _is_number(following) else word
+        for word, following in zip(arguments, [*arguments[1:], ""], strict=True)
+    ]
+
+
+def _is_number(word: str) -> bool:
+    return word.lstrip("+-").replace(".", "", 1).isdigit()
+
+
 def run(arguments: list[str]) -> int:
+    arguments = _with_default_workers(arguments)
     try:
         typer.main.get_command(app).main(arguments, prog_name="taskgraph")
     except SystemExit as end:

@@ -2,11 +2,13 @@
 
 import json
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
+from taskgraph_git.errors import UsageError
 from taskgraph_git.tasks.project import Project
 
 ProjectOption = Annotated[
@@ -18,6 +20,12 @@ TagOption = Annotated[
 ]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 YesOption = Annotated[bool, typer.Option("--yes", "-y", help="Don't ask.")]
+TrustOption = Annotated[
+    bool, typer.Option("--trust", help="Trust this project's agents and commands, without asking.")
+]
+BudgetOption = Annotated[
+    str | None, typer.Option("--max-budget-usd", metavar="USD", help="Cap the whole run.")
+]
 IdArgument = Annotated[str, typer.Argument(metavar="ID", help="A task, or a subtask like 3.1.")]
 
 
@@ -62,3 +70,15 @@ def interactive() -> bool:
 def split_list(values: list[str] | None) -> list[str]:
     """The entries of an option that may be repeated, or separated by commas."""
     return [part.strip() for value in values or () for part in value.split(",") if part.strip()]
+
+
+def one_of(typed: str, choices: Sequence[str], name: str) -> str:
+    if typed.strip().lower() not in choices:
+        raise UsageError(f'{name} cannot be "{typed}".', f"Use one of: {', '.join(choices)}.")
+    return typed.strip().lower()
+
+
+def model_name(typed: str | None) -> str | None:
+    if typed is not None and (typed.startswith("-") or len(typed.split()) != 1):
+        raise UsageError(f'"{typed}" is not a model name.', "`taskgraph models` lists some.")
+    return typed and typed.strip()

@@ -9,6 +9,7 @@ from taskgraph_git.cli.common import (
     JsonOption,
     ProjectOption,
     TagOption,
+    TrustOption,
     open_project,
     print_json,
     split_list,
@@ -72,12 +73,22 @@ def add_task(
     priority: Priority = None,
     complexity: Complexity = None,
     depends_on: DependsOn = None,
+    prompt: Annotated[
+        str | None, typer.Option("--prompt", help="Have the model write the task from this.")
+    ] = None,
+    trust: TrustOption = False,
     tag: TagOption = None,
     project: ProjectOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Add a task. A --tag that does not exist yet is created."""
     values = _given(title, description, details, test_strategy, priority, complexity)
+    if prompt is not None:
+        from taskgraph_git.cli.plan import PlanFlags, add_planned_task
+
+        flags = PlanFlags(trust=trust, tag=tag, project=project, as_json=as_json)
+        add_planned_task(prompt, values, split_list(depends_on), flags)
+        return
     with open_project(project).editing_graph(tag, create=True) as graph:
         task = edits.add_task(graph, values, split_list(depends_on))
     _confirm(task, "Added task", as_json)
@@ -124,8 +135,7 @@ def edit(
         raise UsageError("Nothing to change.", "Give a field, such as --title or --priority.")
     with open_project(project).editing_graph(tag) as graph:
         task = edits.promote(graph.get(task_id)) if promote else graph.get(task_id)
-        for field, value in values.items():
-            edits.set_field(task, field, value)
+        edits.set_fields(task, values)
     _confirm(task, f"Promoted {task_id} to task" if promote else "Updated", as_json)
 
 

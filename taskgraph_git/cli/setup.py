@@ -109,3 +109,20 @@ def validate(project: ProjectOption = None, as_json: JsonOption = False) -> None
         tasks = count(sum(len(file.graph(tag).tasks) for tag in file.tags), "task")
         print(f"{paint('✓', 'green')} {tasks} in {count(len(file.tags), 'tag')}, and no faults")
     raise typer.Exit(1 if problems else 0)
+
+
+def demo(
+    keep: Annotated[bool, typer.Option("--keep", help="Keep the scratch repository.")] = False,
+    plain: Annotated[bool, typer.Option("--plain", help="Lines, not the dashboard.")] = False,
+) -> None:
+    """See a parallel run and a spend clash, with a scripted agent. It spends nothing."""
+    from taskgraph_git.demo.tour import run_demo
+
+    run_demo(keep=keep, plain=plain)
+
+
+def mcp(project: ProjectOption = None) -> None:
+    """Serve the tasks to an MCP client such as Claude Code, over stdio."""
+    from taskgraph_git.mcp import serve
+
+    serve(project)

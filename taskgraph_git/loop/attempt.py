@@ -13,7 +13,7 @@ from taskgraph_git.loop.gate import Gate, Seat
 from taskgraph_git.loop.options import Options
 from taskgraph_git.loop.work import Work
 from taskgraph_git.spend.bands import Setup, setup_for
-from taskgraph_git.tasks.export import task_for_prompt
+from taskgraph_git.tasks.export import task_for_prompt, task_in_brief
 from taskgraph_git.tasks.graph import Task
 from taskgraph_git.tasks.scores import Scores
 
@@ -76,20 +76,16 @@ class Developer:
             return with_data(self._prefix, earlier_attempt=work.last_answer)
         parent = task.parent and task_for_prompt(task.parent)
         if parent and task.parent:
-            parent["subtasks"] = [_in_brief(sibling) for sibling in task.parent.subtasks]
+            parent["subtasks"] = [task_in_brief(sibling) for sibling in task.parent.subtasks]
         needed = (task.graph.find(task_id) for task_id in task.dependencies)
         return with_data(
             self._prefix,
             task=task_for_prompt(task),
             part_of=parent,
-            depends_on=[_in_brief(other) for other in needed if other],
+            depends_on=[task_in_brief(other) for other in needed if other],
             earlier_attempt=work.last_answer,
             feedback=work.feedback,
         )
-
-
-def _in_brief(task: Task) -> str:
-    return f"{task.id} ({task.status}): {task.title}"
 
 
 @dataclass

@@ -150,7 +150,7 @@ class Board:
             file = self._project.read()
             pending = [release for release in releases if release.claim.work.claimed]
             for claim, status, note in pending:
-                if task := _locate(file, claim.work.ref):
+                if task := file.locate(claim.work.ref):
                     statuses.give_back(task, claim.work, status, note)
             self._add_receipts(file)
             self._project.save(file)
@@ -158,7 +158,7 @@ class Board:
                 release.claim.work.claimed = False
                 self.store.save(release.claim.work)
             for work in self.store.all():
-                if work.claimed and (task := _locate(file, work.ref)):
+                if work.claimed and (task := file.locate(work.ref)):
                     statuses.hide_claim(task, work)
         return file
 
@@ -167,12 +167,12 @@ class Board:
         assert self._mainline
         with self._project.editing() as live:
             for release in releases:
-                if release.claim.work.claimed and (task := _locate(live, release.claim.work.ref)):
+                if release.claim.work.claimed and (task := live.locate(release.claim.work.ref)):
                     statuses.hide_claim(task, release.claim.work)
         spec = f"{at.tip}:{self._mainline.tasks_path}"
         file = TasksFile(self._mainline.git.output("cat-file", "--filters", spec))
         for claim, status, note in releases:
-            if task := _locate(file, claim.work.ref):
+            if task := file.locate(claim.work.ref):
                 statuses.give_back(task, claim.work, status, note)
             claim.work.claimed = False
             self.store.save(claim.work)
@@ -185,7 +185,7 @@ class Board:
             agents = [agent for view in self.paying for agent in view.agents.values()]
         for agent in agents:
             ref = agent.task
-            if ref and agent.receipt and (task := _locate(file, ref)):
+            if ref and agent.receipt and (task := file.locate(ref)):
                 add_receipt(task, agent.id, agent.receipt)
 
     def _new_work(self, task: Task, branches: Collection[str] | None) -> Work:
@@ -197,10 +197,6 @@ class Board:
             if not self.store.has(name) and f"taskgraph/{name}" not in (branches or ())
         )
         return Work(task.ref, name, None if branches is None else f"taskgraph/{name}")
-
-
-def _locate(file: TasksFile, ref: TaskRef) -> Task | None:
-    return file.graph(ref.tag).locate(ref) if ref.tag in file.tags else None
 
 
 def _message(releases: Sequence[Release], detail: str) -> str:

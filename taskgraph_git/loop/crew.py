@@ -34,7 +34,7 @@ class Crew:
         work = claim.work
         branch = work.branch if is_kept else None
         fields = {"outcome": outcome, "reason": reason, "commits": commits, "branch": branch}
-        self.run.emit("task_ended", task=work.ref, **fields)
+        self.run.emit("task_ended", task=work.ref, retry=work.retry, **fields)
 
     def report_progress(self, graph: Graph) -> None:
         view = self.run.view

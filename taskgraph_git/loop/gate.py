@@ -215,9 +215,10 @@ class Gate:
             return True
         has_stopped = self.refusal is not None and self.refusal[0] == "max-cost"
         answer = Answer("stop") if has_stopped else self._check_in(question)
-        if answer.choice == "raise":
+        if answer.cap > self.max_cost:
             self.max_cost = answer.cap
             self._announce()
+        if answer.choice == "raise":
             return self._is_within_max_cost(role)
         self.accepts_work = answer.choice == "accept"
         reason = (

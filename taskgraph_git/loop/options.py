@@ -15,6 +15,7 @@ class Options:
     prompt: str = "default"
     model: str | None = None
     max_cost: int | None = None
+    budget: int | None = None
     reuse_session: bool = False
     workers: int = 0  # 0 works in the user's checkout, one task after another.
     merge: bool = False

@@ -90,8 +90,12 @@ def _match_by_text(matching: _Matching, boilerplate: set[str], additions: bool) 
         common = len(first & second)
         if additions:
             most = max(len(first), len(second), _FEWEST_PAIRS_FOR_ADDITIONS)
-            return common >= _SHARE_FOR_ADDITIONS * most
+            fewest = max(min(len(first), len(second)), 2 * _FEWEST_PAIRS_FOR_ADDITIONS)
+            was_extended = common >= _SHARE_FOR_ADDITIONS * fewest and _titles_alike(a, b)
+            return was_extended or common >= _SHARE_FOR_ADDITIONS * most
         if common > _SHARE_FOR_AN_EDIT * min(len(first), len(second)):
+            return True
+        if common >= _FEWEST_PAIRS_FOR_ADDITIONS and _titles_alike(a, b):
             return True
         names = (a.raw.keys() | b.raw.keys()) - _PROGRESS_FIELDS
         return sum(not fields.equivalent(n, a.raw.get(n), b.raw.get(n)) for n in names) <= 1
@@ -114,6 +118,11 @@ def _match_twins(matching: _Matching) -> None:
     for task in reversed(matching.right):
         waiting.setdefault(key(task), []).append(task)
     matching.take({a: twins.pop() for a in matching.left if (twins := waiting.get(key(a)))})
+
+
+def _titles_alike(a: Task, b: Task) -> bool:
+    first, second = ({*re.findall(r"\w+", task.title.casefold())} for task in (a, b))
+    return len(first & second) >= max(3, 0.6 * max(len(first), len(second)))
 
 
 def _has_text(task: Task, _other: Task) -> bool:

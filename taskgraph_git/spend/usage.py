@@ -1,10 +1,13 @@
 """Totals over all runs, and the leaderboard."""
 
+import re
 import time
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from datetime import date, datetime
 from statistics import mean
 
+from taskgraph_git.errors import UsageError
 from taskgraph_git.spend.ledger import Ledger, run_ids
 from taskgraph_git.spend.tokens import ModelUse, Tokens
 from taskgraph_git.spend.view import COMPLETED, AgentView, RunView
@@ -92,7 +95,7 @@ class _TaskNames:
         if ref is None:
             return NO_TASK, ""
         if ref not in self._known:
-            task = self._file.graph(ref.tag).locate(ref) if ref.tag in self._file.tags else None
+            task = self._file.locate(ref)
             prefix = "" if ref.tag == DEFAULT_TAG else f"{ref.tag}/"
             name = (task.id, task.title) if task else (f"{ref.id} (removed)", ref.title)
             self._known[ref] = (prefix + name[0], name[1])
@@ -144,3 +147,17 @@ def leaderboard(views: Iterable[RunView], by: str) -> list[Standing]:
             standing.scores += task.scores[-1:]
             standing.first_time += task.first_time
     return sorted(standings.values(), key=lambda standing: standing.average_micros)
+
+
+def parse_since(typed: str | None) -> float:
+    """The moment that a date, "today", or a span such as 7d names."""
+    word = (typed or "").strip().lower()
+    if span := re.fullmatch(r"([0-9]{1,6}) ?([hdw])", word):
+        return time.time() - int(span[1]) * 3600 * {"h": 1, "d": 24, "w": 168}[span[2]]
+    try:
+        moment = date.today().isoformat() if word == "today" else word.upper()
+        return datetime.fromisoformat(moment).timestamp() if word else 0
+    except (ValueError, OverflowError):
+        raise UsageError(
+            f'--since cannot be "{typed}".', "Write it like 2027-01-31, today, 12h, 7d or 4w."
+        ) from None

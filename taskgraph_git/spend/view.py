@@ -84,6 +84,7 @@ class TaskView:
     reason: str = ""
     branch: str | None = None
     commits: int = 0
+    will_retry: bool = False
 
     @property
     def micros(self) -> int:
@@ -214,6 +215,7 @@ class RunView:
         task.outcome, task.ended, task.phase = str(event["outcome"]), self.latest, ""
         task.reason, task.commits = str(event["reason"]), task.commits + int(event["commits"])
         task.branch = event["branch"] and str(event["branch"])
+        task.will_retry = bool(event["retry"])
 
     def _on_agent_started(self, event: Json) -> None:
         task = self._task(event) if event["task"] else None

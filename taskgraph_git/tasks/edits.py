@@ -17,11 +17,17 @@ HIGHEST_ID = "highestId"
 UNLANDED_VARIABLE = "TASKGRAPH_UNLANDED"
 
 
+def set_fields(task: Task, values: Mapping[str, Any]) -> None:
+    before = marks.fingerprint(task.raw)
+    for field, value in values.items():
+        set_field(task, field, value)
+    if not task.uid and marks.fingerprint(task.raw) != before:
+        marks.remember(task.edit(), before)
+
+
 def set_field(task: Task, field: str, value: Any) -> None:
     if not (field in task.raw and same(task.raw[field], value)):
         raw = task.edit()
-        if field in ("title", "description") and not task.uid:
-            marks.remember(raw, marks.fingerprint(raw))
         raw[field] = value
         if "updatedAt" in raw:
             raw["updatedAt"] = time.strftime("%Y-%m-%dT%H:%M:%S.000Z", time.gmtime())
@@ -76,7 +82,7 @@ def add_note(task: Task, note: str) -> None:
 def add_task(graph: Graph, values: Mapping[str, Any], depends_on: Iterable[str] = ()) -> Task:
     """Add a task with the fields in `values`, under the next free id."""
     targets = [graph.get(typed).id for typed in depends_on]
-    raw = _new(_next_task_id(graph), {"priority": "medium", **values, "subtasks": []})
+    raw = _new(next_task_id(graph), {"priority": "medium", **values, "subtasks": []})
     graph.edit()["tasks"].append(raw)
     graph.reload()
     return _with_dependencies(graph.tasks[-1], targets)
@@ -157,13 +163,21 @@ def remove_task(task: Task) -> list[str]:
     return [other.id for other in referring]
 
 
+def remove_all_tasks(graph: Graph) -> None:
+    holder = graph.edit()
+    if highest := highest_number(fields.metadata_of(holder), (task.id for task in graph.tasks)):
+        fields.own_metadata(holder)[HIGHEST_ID] = highest
+    holder["tasks"] = []
+    graph.reload()
+
+
 def promote(subtask: Task) -> Task:
     """Turn a subtask into a task. What it waits for, and what waits for it, stay the same."""
     graph = subtask.graph
     if subtask.parent is None:
         raise UsageError(f"{subtask.id} is already a task.", "Only subtasks can be promoted.")
     targets = [task_id for task_id in subtask.dependencies if task_id != subtask.parent.id]
-    new_id = _next_task_id(graph)
+    new_id = next_task_id(graph)
     for other in queries.dependents_of(subtask):
         remove_dependency(other, subtask.id)
         other.edit()["dependencies"].append(_reference(other, ids.canonical(new_id), new_id))
@@ -222,7 +236,7 @@ def highest_number(metadata: Mapping[str, Any], own_ids: Iterable[str]) -> int:
     return max((ids.number_of(text) or 0 for text in (mark, *own_ids)), default=0)
 
 
-def _next_task_id(graph: Graph) -> int | str:
+def next_task_id(graph: Graph) -> int | str:
     example = graph.tasks[-1].raw["id"] if graph.tasks else ""
     number = highest_number(fields.metadata_of(graph.raw), (task.id for task in graph.tasks)) + 1
     # A dangling reference must not come to mean the new task.

@@ -30,3 +30,7 @@ def task_for_prompt(task: Task) -> Json:
     if task.subtasks:
         data["subtasks"] = [task_for_prompt(subtask) for subtask in task.subtasks]
     return data
+
+
+def task_in_brief(task: Task) -> str:
+    return f"{task.id} ({task.status}): {task.title}"

@@ -1,11 +1,12 @@
 """The tasks file as a set of tags."""
 
+import copy
 from collections.abc import Mapping
 from typing import Any
 
 from taskgraph_git.errors import TaskgraphError
 from taskgraph_git.tasks import fields
-from taskgraph_git.tasks.graph import Graph
+from taskgraph_git.tasks.graph import Graph, Task, TaskRef
 from taskgraph_git.tasks.jsontext import Json, JsonText
 
 DEFAULT_TAG = "master"
@@ -68,6 +69,9 @@ class TasksFile:
                 raise self._no_such_tag(tag)
         return self._graphs[tag]
 
+    def locate(self, ref: TaskRef) -> Task | None:
+        return self.graph(ref.tag).locate(ref) if ref.tag in self.tags else None
+
     @property
     def value(self) -> Json:
         """The whole file, with all edits."""
@@ -89,6 +93,12 @@ class TasksFile:
         """Make `root` the whole file, as after a merge. Earlier views no longer count."""
         self._root = root
         self._graphs = {}
+
+    def unedited(self) -> "TasksFile":
+        """Another view of the same text, with edits of its own."""
+        other = copy.copy(self)
+        other.replace(self.source.value)
+        return other
 
     def render(self) -> bytes:
         return self.source.render(self.value)

@@ -82,6 +82,14 @@ class Project:
             return state
         return state / "projects" / file_name_for(str(self.root.relative_to(self.checkout)))
 
+    def in_main_checkout(self) -> "Project":
+        """The same project in the repository's first working tree, if this is a linked one."""
+        common = self.git_common_dir
+        if not (self.checkout and common and common.name == ".git"):
+            return self
+        root = common.parent / self.root.relative_to(self.checkout)
+        return Project(root) if _folder_in(root) else self
+
     def shown(self, path: Path) -> str:
         """`path` as messages name it."""
         return str(path.relative_to(self.root) if path.is_relative_to(self.root) else path)

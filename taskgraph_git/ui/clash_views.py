@@ -1,6 +1,7 @@
 """Clashes as text."""
 
 import json
+from itertools import takewhile
 from typing import Any
 
 from taskgraph_git.git.operations import Operation
@@ -85,9 +86,8 @@ def clash_json(clash: Clash) -> Json:
 
 def _from_first_difference(texts: list[str]) -> list[str]:
     """Long texts that open alike would all be cut before the part that matters."""
-    from os.path import commonprefix
-
-    shared = commonprefix(texts[1:])
+    alike = takewhile(lambda letters: len({*letters}) == 1, zip(*texts[1:], strict=False))
+    shared = "".join(letters[0] for letters in alike)
     skip = len(shared) - 15
     if skip < 15:
         return texts

@@ -34,7 +34,9 @@ def listing(graph: Graph, tasks: list[Task], *, with_subtasks: bool) -> str:
         )
     shown = [t for task in tasks for t in (task, *task.subtasks)] if with_subtasks else tasks
     id_columns = min(max((len(task.id) for task in shown), default=1), 24)
-    title_columns = max(min(width(), 120) - id_columns - _STATUS_COLUMNS - _REMARK_COLUMNS - 14, 12)
+    priority_columns = 8 if any(task.priority == "critical" for task in tasks) else 6
+    taken = id_columns + priority_columns + _STATUS_COLUMNS + _REMARK_COLUMNS + 8
+    title_columns = max(min(width(), 120) - taken, 12)
     statuses = Counter(task.status for task in graph.tasks)
     clashing = [task.id for task in graph.tasks if clashing_fields(task)]
     labels: dict[tuple[str, str], str] = {}
@@ -42,9 +44,7 @@ def listing(graph: Graph, tasks: list[Task], *, with_subtasks: bool) -> str:
     for task in shown:
         key = (task.status, "" if task.parent else task.priority)
         if key not in labels:
-            priority = paint(
-                fit(key[1][:6].replace("critic", "crit"), 6), _PRIORITY_STYLES.get(key[1], "")
-            )
+            priority = paint(fit(key[1], priority_columns), _PRIORITY_STYLES.get(key[1], ""))
             labels[key] = f"{status_label(key[0], _STATUS_COLUMNS)} {priority}"
         title = fit(f"  {task.title}" if task.parent else task.title, title_columns)
         row = f"{one_line(task.id):{id_columns}}  {labels[key]}  {title} {_remark(task)}"

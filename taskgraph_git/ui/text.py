@@ -4,9 +4,10 @@ import os
 import re
 import shutil
 import sys
+from collections.abc import Sequence
 from functools import cache
 
-from taskgraph_git.tasks.money import dollars
+from taskgraph_git.tasks.money import DOLLAR, dollars
 from taskgraph_git.tasks.receipts import Spend
 
 # Control characters, and those that reorder text, would let a title rewrite the screen.
@@ -89,3 +90,34 @@ def status_label(status: str, columns: int = 0) -> str:
 def spend_line(spend: Spend) -> str:
     iterations = count(spend.iterations, "loop iteration")
     return f"{iterations} · {dollars(spend.micros)} · {duration(spend.duration_ms)}"
+
+
+def short_number(number: float) -> str:
+    """950, 12.4k or 1.2M."""
+    for size, suffix in ((1e9, "B"), (1e6, "M"), (1e3, "k")):
+        if number >= size * 0.9995:
+            return f"{number / size:.3g}{suffix}"
+    return f"{number:.0f}"
+
+
+def fine_dollars(micros: int) -> str:
+    """Single API calls cost parts of a cent."""
+    return dollars(micros) if micros >= DOLLAR else f"${micros / DOLLAR:.4f}"
+
+
+def table(header: Sequence[str], rows: Sequence[Sequence[str]], align: str) -> str:
+    """`align` has "<" or ">" for each column, and "*" for the one that is cut to fit."""
+    cells = [[one_line(cell) for cell in row] for row in (header, *rows)]
+    sizes = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    if "*" in align:
+        over = sum(sizes) + 2 * (len(sizes) - 1) - min(width(), 140)
+        elastic = align.index("*")
+        sizes[elastic] = max(sizes[elastic] - max(over, 0), min(sizes[elastic], 10))
+    lines = [
+        "  ".join(
+            cell.rjust(size) if side == ">" else fit(cell, size)
+            for cell, size, side in zip(row, sizes, align, strict=True)
+        ).rstrip()
+        for row in cells
+    ]
+    return "\n".join([paint(lines[0], "dim"), *lines[1:]])

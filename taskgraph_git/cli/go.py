@@ -1,0 +1,63 @@
+"""`go`: from a PRD to merged code."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from taskgraph_git.agent.settings import load_settings
+from taskgraph_git.cli.flags import with_flags
+from taskgraph_git.cli.loop import LoopFlags, carry_out, new_run
+from taskgraph_git.cli.plan import NumTasksOption, shape_line
+from taskgraph_git.cli.running import require_trust
+from taskgraph_git.cli.setup import project_to_set_up
+from taskgraph_git.errors import UsageError
+from taskgraph_git.install.first_commit import set_up_and_commit
+from taskgraph_git.loop import preflight
+from taskgraph_git.loop.engine import run_loop
+from taskgraph_git.loop.gate import Ask
+from taskgraph_git.plan import writing
+from taskgraph_git.plan.planner import Planner
+from taskgraph_git.tasks import disk
+from taskgraph_git.ui.text import count
+
+
+@with_flags
+def go(
+    flags: LoopFlags,
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="The PRD, as text or Markdown.")],
+    num_tasks: NumTasksOption = None,
+) -> None:
+    """Set up, plan from a PRD, and run the loop. Run it again to carry on."""
+    disk.read_document(file)
+    project = project_to_set_up(flags.project)
+    settings = load_settings(project)
+    options = flags.options(settings)
+    if flags.dry_run:
+        raise UsageError(
+            "`go` has to spend on a plan before it can show one.",
+            "Run `taskgraph parse-prd FILE`, then `taskgraph loop --dry-run`.",
+        )
+    require_trust(project, settings, given=flags.trust, read_only=False)
+    preflight.starting_branch(project, replace(options, workers=0, reviewers=0))
+    project, done = set_up_and_commit(project, file)
+    branch = preflight.starting_branch(project, options)
+    run = new_run(project, project.current_tag(project.read(), flags.tag), settings, flags, options)
+
+    def work(ask: Ask | None) -> None:
+        for line in done:
+            run.notice(line)
+        planner = Planner(run)
+        state = writing.plan_state(planner.graph, file)
+        if state == "new":
+            tasks = writing.parse_prd(planner, file, number=num_tasks, append=True, force=False)
+            run.notice(f"Planned {count(len(tasks), 'task')}: {shape_line(project, run.tag)}")
+        elif state == "changed":
+            run.notice(
+                f"{file} has changed since it was planned. See `taskgraph parse-prd --append`."
+            )
+        is_unbuilt = not any(task.status == "done" for task in project.graph(run.tag).tasks)
+        run_loop(run, replace(options, starts_empty=is_unbuilt), branch, ask)
+
+    carry_out(run, "go", flags, work)

@@ -1,0 +1,181 @@
+"""`loop`, and the flags that `go` shares with it."""
+
+import os
+import shlex
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from taskgraph_git.agent.prompting import OWN_WORK_PRESETS, TASK_PRESETS, developer_instructions
+from taskgraph_git.agent.run import Run
+from taskgraph_git.agent.settings import Settings, load_settings
+from taskgraph_git.cli.common import (
+    BudgetOption,
+    JsonOption,
+    ProjectOption,
+    TagOption,
+    TrustOption,
+    interactive,
+    model_name,
+    one_of,
+    open_project,
+    print_json,
+)
+from taskgraph_git.cli.flags import with_flags
+from taskgraph_git.cli.running import require_trust, watch
+from taskgraph_git.errors import TaskgraphError
+from taskgraph_git.loop import preflight
+from taskgraph_git.loop.engine import PROGRESS_FILE, run_loop
+from taskgraph_git.loop.gate import Ask
+from taskgraph_git.loop.options import QA_MODES, Options
+from taskgraph_git.tasks.money import parse_amount
+from taskgraph_git.tasks.project import Project
+from taskgraph_git.tasks.scores import Scores
+from taskgraph_git.ui import summary
+from taskgraph_git.ui.progress_file import ProgressFile
+
+_PRESETS = ", ".join((*TASK_PRESETS, *OWN_WORK_PRESETS))
+
+
+def _option(panel: str, names: str, about: str, metavar: str | None = None, **limits: Any) -> Any:
+    return typer.Option(
+        *names.split(), help=about, metavar=metavar, rich_help_panel=panel, **limits
+    )
+
+
+@dataclass
+class LoopFlags:
+    task_id: Annotated[str | None, _option("Work", "--id", "Only this task.", "ID")] = None
+    prompt: Annotated[str, _option("Work", "--prompt", f"{_PRESETS}, or a file.", "NAME")] = (
+        "default"
+    )
+    model: Annotated[
+        str | None, _option("Work", "--model", "The developer's model, whatever the band.", "NAME")
+    ] = None
+    reuse_session: Annotated[
+        bool, _option("Work", "--reuse-session", "Resume the last iteration's session.")
+    ] = False
+    parallel: Annotated[
+        int | None,
+        _option(
+            "Work",
+            "--parallel",
+            "Tasks at once, in worktrees. 3 if N is left out.",
+            "[N]",
+            min=1,
+            max=64,
+        ),
+    ] = None
+    merge: Annotated[bool, _option("Work", "--merge", "Land finished tasks on your branch.")] = (
+        False
+    )
+    verify: Annotated[
+        str | None, _option("Checks", "--verify", "The check that work must pass.", "CMD")
+    ] = None
+    qa: Annotated[
+        int, _option("Checks", "--qa", "Reviewers for each task.", "N", min=0, max=16)
+    ] = 0
+    qa_threshold: Annotated[
+        int, _option("Checks", "--qa-threshold", "The mean score that passes.", "N", min=0, max=100)
+    ] = Options.qa_threshold
+    qa_mode: Annotated[
+        str, _option("Checks", "--qa-mode", "code, visual or interactive.", "MODE")
+    ] = Options.qa_mode
+    iterations: Annotated[
+        int | None, _option("Limits", "--iterations -n", "Developer runs in all.", "N", min=1)
+    ] = None
+    max_iterations: Annotated[
+        int, _option("Limits", "--max-iterations", "Developer runs for one task.", "N", min=1)
+    ] = Options.max_iterations
+    max_turns: Annotated[
+        int | None, _option("Limits", "--max-turns", "Turns for one agent.", "N", min=1)
+    ] = None
+    max_cost: Annotated[
+        str | None, _option("Limits", "--max-cost", "Check in before this could be passed.", "USD")
+    ] = None
+    budget: BudgetOption = None
+    sandbox: Annotated[bool, typer.Option("--sandbox", help="Confine agents to the project.")] = (
+        False
+    )
+    trust: TrustOption = False
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Show what would run.")] = False
+    progress_file: Annotated[
+        Path | None, typer.Option("--progress-file", help="Where to log each iteration.")
+    ] = None
+    plain: Annotated[bool, typer.Option("--plain", help="Status lines, not the dashboard.")] = False
+    verbose: Annotated[bool, typer.Option("--verbose", help="Print what agents do.")] = False
+    tag: TagOption = None
+    project: ProjectOption = None
+    as_json: JsonOption = False
+
+    def options(self, settings: Settings) -> Options:
+        """Raises for every flag that is wrong, so that nothing is done before that is said."""
+        options = Options(
+            iterations=self.iterations,
+            task_id=self.task_id,
+            prompt=self.prompt,
+            model=model_name(self.model),
+            max_cost=None if self.max_cost is None else parse_amount(self.max_cost, "--max-cost"),
+            budget=None if self.budget is None else parse_amount(self.budget, "--max-budget-usd"),
+            reuse_session=self.reuse_session,
+            workers=self.parallel or 0,
+            merge=self.merge,
+            verify=settings.verify_command if self.verify is None else self.verify.strip() or None,
+            reviewers=self.qa,
+            qa_threshold=self.qa_threshold,
+            qa_mode=one_of(self.qa_mode, QA_MODES, "--qa-mode"),
+            max_iterations=self.max_iterations,
+        )
+        preflight.check_options(options, settings)
+        developer_instructions(self.prompt, has_task=True)
+        return options
+
+
+@with_flags
+def loop(flags: LoopFlags) -> None:
+    """Let Claude Code work through the tasks."""
+    project = open_project(flags.project)
+    settings = load_settings(project)
+    options = flags.options(settings)
+    graph = project.graph(flags.tag)
+    Scores(project, graph)  # A broken report is named now, and not after the first agent.
+    if options.task_id:
+        graph.get(options.task_id)
+    if flags.dry_run:
+        from taskgraph_git.loop.preview import preview
+        from taskgraph_git.ui.preview_views import preview_json, preview_text
+
+        shown = preview(project, graph, options, settings)
+        print_json(**preview_json(shown)) if flags.as_json else print(preview_text(shown))
+        return
+    branch = preflight.starting_branch(project, options)
+    require_trust(project, settings, given=flags.trust, read_only=False)
+    run = new_run(project, graph.tag, settings, flags, options)
+    carry_out(run, "loop", flags, lambda ask: run_loop(run, options, branch, ask))
+
+
+def new_run(
+    project: Project, tag: str, settings: Settings, flags: LoopFlags, options: Options
+) -> Run:
+    limits = {"budget": options.budget, "max_turns": flags.max_turns}
+    return Run(project, tag, settings, sandboxed=flags.sandbox, **limits)
+
+
+def carry_out(run: Run, name: str, flags: LoopFlags, work: Callable[[Ask | None], None]) -> None:
+    path = flags.progress_file or run.project.folder / PROGRESS_FILE
+    run.listeners.append(ProgressFile(path, follow_link=flags.progress_file is not None))
+    wants_lines = flags.plain or flags.verbose or flags.as_json or os.environ.get("CI")
+    dashboard = interactive() and os.environ.get("TERM") != "dumb" and not wants_lines
+    watch(run, name, work, dashboard=dashboard, verbose=flags.verbose, as_json=flags.as_json)
+    view = run.view
+    if flags.as_json:
+        print_json(**summary.run_json(view))
+    else:
+        print(summary.summary(view, shlex.join(["taskgraph", *sys.argv[1:]])), flush=True)
+    if view.status == "error":
+        raise TaskgraphError(view.reason, view.hint)
+    raise typer.Exit(summary.exit_code(view))

@@ -1,0 +1,149 @@
+"""Watching and steering a run from a second terminal."""
+
+import shlex
+import time
+from typing import Annotated
+
+import typer
+
+from taskgraph_git.agent.active import Marker, markers
+from taskgraph_git.agent.stream import LogReader
+from taskgraph_git.cli.common import (
+    IdArgument,
+    JsonOption,
+    ProjectOption,
+    TagOption,
+    YesOption,
+    interactive,
+    open_project,
+    print_json,
+)
+from taskgraph_git.errors import TaskgraphError
+from taskgraph_git.loop import kept
+from taskgraph_git.spend.ledger import Ledger, run_ids
+from taskgraph_git.spend.view import RunView, TaskView
+from taskgraph_git.tasks.graph import Task
+from taskgraph_git.tasks.money import dollars
+from taskgraph_git.tasks.project import Project
+from taskgraph_git.ui.agent_log import log_lines
+from taskgraph_git.ui.report import when
+from taskgraph_git.ui.run_words import agent_facts, cap_phrase, summary_line
+from taskgraph_git.ui.summary import run_json
+from taskgraph_git.ui.text import count, one_line, paint, safe, table
+
+
+def status(project: ProjectOption = None, as_json: JsonOption = False) -> None:
+    """Show the run that is going on, or the last one, and the branches that were kept."""
+    opened = open_project(project)
+    live = [marker.run_id for marker in markers(opened) if marker.is_live]
+    views = [RunView.read(opened, run_id) for run_id in live or run_ids(opened)[-1:]]
+    held = {(view.tag, key) for view in views if live for key, t in view.tasks.items() if t.phase}
+    branches = [each for each in kept.kept_work(opened) if (each.work.ref.tag, each.id) not in held]
+    if as_json:
+        listed = [
+            {"id": k.id, "tag": k.work.ref.tag, "branch": k.work.branch, "state": k.state}
+            for k in branches
+        ]
+        return print_json(running=bool(live), runs=[*map(run_json, views)], branches=listed)
+    if not live:
+        print("No run is going on." + (" The last one:" if views else ""))
+    for view in views:
+        view.status = view.status or (None if live else "killed")
+        print(f"{paint(f'Run {view.id}', 'bold')} · {when(view)}")
+        print(" · ".join(filter(None, (summary_line(view), cap_phrase(view)))))
+        rows = [
+            [t.ref.id, t.ref.title, t.phase, dollars(sum(agent.micros for agent in t.agents))]
+            for t in view.tasks.values()
+            if t.phase and live
+        ]
+        if rows:
+            print("\n" + table(["Task", "Title", "Phase", "Cost"], rows, "<*<>"))
+    if branches:
+        rows = [[k.id, k.work.ref.title, str(k.work.branch), k.state] for k in branches]
+        print("\n" + table(["Kept", "Title", "Branch", "State"], rows, "<*<<"))
+        print("\n`taskgraph loop --parallel --merge` carries on; `taskgraph discard ID` drops one.")
+    return None
+
+
+def logs(
+    task_id: IdArgument,
+    follow: Annotated[bool, typer.Option("--follow", "-f", help="Go on as it works.")] = False,
+    tag: TagOption = None,
+    project: ProjectOption = None,
+) -> None:
+    """Show what the agents did on a task, in the last run that worked on it."""
+    opened = open_project(project)
+    task = opened.graph(tag).get(task_id).top
+    run_id = next((r for r in reversed(run_ids(opened)) if _part_in(opened, r, task)), None)
+    if run_id is None:
+        raise TaskgraphError(
+            f"No agent has worked on task {task.id} in this clone.",
+            f"Start one with `taskgraph loop --id {shlex.quote(task.id)}`.",
+        )
+    folder = Ledger(opened, run_id).logs
+    if not folder.exists():
+        raise TaskgraphError(f"The logs of run {run_id} are gone.", "Only recent runs keep theirs.")
+    readers: dict[str, LogReader] = {}
+    closed: set[str] = set()
+    while part := _part_in(opened, run_id, task):
+        for agent in (agent for agent in part.agents if agent.id not in closed):
+            if agent.id not in readers:
+                readers[agent.id] = LogReader(folder / f"{agent.id}.jsonl")
+                print(
+                    paint(one_line(f"── {agent.role}, iteration {agent.iteration or '-'}"), "bold")
+                )
+            for event in readers[agent.id].new_events(finished=bool(agent.outcome)):
+                for line in log_lines(event):
+                    print(line, flush=True)
+            if agent.outcome:
+                closed.add(agent.id)
+                errors = folder / f"{agent.id}.err"
+                said = errors.read_text(errors="replace")[-2000:] if errors.exists() else ""
+                print(
+                    safe(said) + one_line(" · ".join([agent.outcome, *agent_facts(agent)])) + "\n"
+                )
+        if not (follow and part.outcome is None and Marker(opened, run_id).is_live):
+            return
+        time.sleep(0.25)
+
+
+def _part_in(project: Project, run_id: str, task: Task) -> TaskView | None:
+    for part in RunView.read(project, run_id, calls=False).tasks.values():
+        if part.agents and part.ref.tag == task.graph.tag and task.graph.locate(part.ref) is task:
+            return part
+    return None
+
+
+def stop(project: ProjectOption = None, as_json: JsonOption = False) -> None:
+    """Let the running tasks finish and land, then end the run."""
+    live = [marker for marker in markers(open_project(project)) if marker.is_live]
+    for marker in live:
+        marker.stop.touch()
+    if as_json:
+        print_json(stopping=[marker.run_id for marker in live])
+    elif live:
+        print("No new task will start. The run ends when those that are running have finished.")
+    else:
+        print("No run is going on.")
+
+
+def discard(
+    task_id: IdArgument,
+    yes: YesOption = False,
+    tag: TagOption = None,
+    project: ProjectOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Drop the branch that was kept for a task, and open the task again."""
+    opened = open_project(project)
+    found = kept.find(opened, task_id, tag)
+    about = f"{found.work.branch}, with {count(kept.commits_on(opened, found.work), 'commit')}"
+    if not yes:
+        if not interactive():
+            raise TaskgraphError(f"This would delete {about}.", "Add --yes if you mean that.")
+        typer.confirm(f"Delete {about}?", abort=True)
+    head = kept.discard(opened, found)
+    if as_json:
+        print_json(id=found.id, branch=found.work.branch, commit=head)
+    else:
+        print(f"Deleted {about}. To get it back: git branch {found.work.branch} {head[:12]}")

@@ -1,0 +1,1 @@
+"""`taskgraph demo`: the real loop and driver, with a scripted agent."""

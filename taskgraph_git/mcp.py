@@ -1,0 +1,197 @@
+"""The MCP server: a thin layer over the functions that the commands use."""
+
+import json
+import os
+from collections.abc import Callable
+from functools import wraps
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from mcp.server.mcpserver import MCPServer
+from mcp.server.mcpserver.exceptions import ToolError
+from mcp.types import ToolAnnotations
+
+from taskgraph_git.agent.run import Run
+from taskgraph_git.agent.settings import load_settings
+from taskgraph_git.agent.trust import Trust
+from taskgraph_git.errors import TaskgraphError, UsageError
+from taskgraph_git.plan import writing
+from taskgraph_git.plan.planner import Planner
+from taskgraph_git.spend import usage
+from taskgraph_git.tasks import edits
+from taskgraph_git.tasks.claims import find_next
+from taskgraph_git.tasks.export import task_json
+from taskgraph_git.tasks.fields import parse_priority, parse_status
+from taskgraph_git.tasks.graph import Task
+from taskgraph_git.tasks.jsontext import Json
+from taskgraph_git.tasks.money import usd
+from taskgraph_git.tasks.project import Project
+from taskgraph_git.tasks.scores import Scores
+from taskgraph_git.ui.usage_views import usage_json
+
+Id = str | int
+Words = str | list[str] | None
+_COMPACT = ("id", "title", "status", "priority", "dependencies")
+_READING = ("get_tasks", "get_task", "get_usage")
+_WRITING = ("next_task", "set_task_status", "add_task", "add_note", "parse_prd", "expand_task")
+
+
+def _split(words: Words) -> list[str]:
+    return (words if isinstance(words, str) else ",".join(words or ())).replace(",", " ").split()
+
+
+def _compact(task: Task, more: list[str] | None = None, scores: Scores | None = None) -> Json:
+    if not more:
+        return {name: getattr(task, name) for name in _COMPACT}
+    full = task_json(task, scores)
+    return full if "all" in more else {key: full[key] for key in (*_COMPACT, *more) if key in full}
+
+
+class Tools:
+    """Each docstring is what the model reads about its tool."""
+
+    def __init__(self, folder: Path | None) -> None:
+        self._folder = folder
+        self._found: Project | None = None
+
+    @property
+    def _project(self) -> Project:
+        if self._found is None:
+            project = Project.find(self._folder)
+            named = self._folder or os.environ.get("TASKGRAPH_PROJECT_ROOT")
+            self._found = project if named else project.in_main_checkout()
+        return self._found
+
+    def get_tasks(self, status: Words = None, fields: Words = None, tag: str | None = None) -> Json:
+        """List tasks: id, title, status, priority, dependencies. `status` filters, as in
+        'pending,review'. `fields` adds more, as in 'spend,complexity,subtasks', or 'all'."""
+        graph, more = self._project.graph(tag), _split(fields)
+        wanted = {parse_status(word) for word in _split(status)}
+        scores = Scores(self._project, graph) if more else None
+        tasks = (task for task in graph.tasks if not wanted or task.status in wanted)
+        return {"tag": graph.tag, "tasks": [_compact(task, more, scores) for task in tasks]}
+
+    def get_task(self, id: Id, tag: str | None = None) -> Json:
+        """One task, or a subtask such as '3.1', with all its fields."""
+        task = self._project.graph(tag).get(str(id))
+        return {"task": task_json(task, Scores(self._project, task.graph))}
+
+    def next_task(self, claim: bool = False, tag: str | None = None) -> Json:
+        """The best task to start now. `claim` sets it in progress, so that nobody else gets it."""
+        task = find_next(self._project, tag, claim=claim)
+        data = task_json(task, Scores(self._project, task.graph)) if task else None
+        return {"found": task is not None, "task": data}
+
+    def set_task_status(self, id: Id, status: str, tag: str | None = None) -> Json:
+        """Set pending, in-progress, review, done, deferred, cancelled or blocked, on ids such as
+        '3' or '3.1,3.2'."""
+        wanted = parse_status(status)
+        with self._project.editing_graph(tag) as graph:
+            tasks = [graph.get(typed) for typed in _split(str(id)) or [""]]
+            for task in tasks:
+                edits.set_status(task, wanted)
+        return {"tasks": [_compact(task) for task in tasks]}
+
+    def add_task(
+        self,
+        title: str,
+        description: str = "",
+        details: str = "",
+        testStrategy: str = "",
+        priority: str = "medium",
+        complexity: int | None = None,
+        dependencies: list[Id] | str | None = None,
+        tag: str | None = None,
+    ) -> Json:
+        """Add a task. `complexity`, from 1 to 10, picks the model that the loop gives it."""
+        if complexity is not None and not 1 <= complexity <= 10:
+            raise UsageError(f"complexity cannot be {complexity}.", "Use 1 to 10.")
+        values = {"title": title, "description": description, "details": details}
+        values |= {"testStrategy": testStrategy, "priority": parse_priority(priority)}
+        after = dependencies if isinstance(dependencies, str) else [*map(str, dependencies or ())]
+        with self._project.editing_graph(tag, create=True) as graph:
+            scored: Json = {"complexity": complexity} if complexity else {}
+            task = edits.add_task(graph, values | scored, _split(after))
+        return {"task": _compact(task)}
+
+    def add_note(self, id: Id, note: str, tag: str | None = None) -> Json:
+        """Append a dated note to a task's details."""
+        with self._project.editing_graph(tag) as graph:
+            task = graph.get(str(id))
+            edits.add_note(task, note)
+        return {"task": _compact(task)}
+
+    def parse_prd(
+        self,
+        file: str,
+        num_tasks: int | None = None,
+        append: bool = False,
+        force: bool = False,
+        tag: str | None = None,
+    ) -> Json:
+        """Plan tasks from a PRD file, with a paid model. If there are tasks already, `append`
+        adds to them and `force` replaces them."""
+        path = self._project.root / file
+        return self._plan(
+            "parse-prd",
+            tag,
+            lambda p: writing.parse_prd(p, path, number=num_tasks, append=append, force=force),
+        )
+
+    def expand_task(
+        self, id: Id, num: int | None = None, prompt: str | None = None, tag: str | None = None
+    ) -> Json:
+        """Split a task into subtasks, with a paid model."""
+        return self._plan(
+            "expand", tag, lambda p: writing.expand(p, p.graph.get(str(id)), num, prompt)
+        )
+
+    def get_usage(self, by: str = "model", since: str | None = None) -> Json:
+        """What all runs cost, by provider, model, role, task, day or run. `since` is a date, or a
+        span such as '7d'."""
+        if by not in usage.GROUPINGS:
+            raise UsageError(f'by cannot be "{by}".', f"Use one of: {', '.join(usage.GROUPINGS)}.")
+        return usage_json(by, *usage.totals(self._project, by, usage.parse_since(since)))
+
+    def _plan(self, name: str, tag: str | None, work: Callable[[Planner], list[Task]]) -> Json:
+        project = self._project
+        settings = load_settings(project)
+        trust = Trust(project, settings)
+        if trust.commands and not trust.holds:
+            raise TaskgraphError(
+                trust.refusal().message, f"Ask the user to run `taskgraph {name}` in a terminal."
+            )
+        run = Run(project, project.current_tag(project.read(), tag), settings)
+        with run.active(name):
+            planner = Planner(run)
+            tasks = work(planner)
+        return {"tasks": [*map(_compact, tasks)], "usd": usd(run.spent), "clashes": planner.clashes}
+
+
+def _answering(tool: Callable[..., Json]) -> Callable[..., str]:
+    @wraps(tool)
+    def answer(**arguments: Any) -> str:
+        try:
+            # Without spaces, because the caller pays for every token.
+            return json.dumps(tool(**arguments), separators=(",", ":"))
+        except TaskgraphError as error:
+            raise ToolError(f"{error.message} {error.hint}") from None
+        except OSError as error:
+            raise ToolError(f"{error.filename}: {error.strerror}.") from None
+
+    return answer
+
+
+def serve(folder: Path | None) -> None:
+    server = MCPServer("taskgraph", version=version("taskgraph-git"), log_level="CRITICAL")
+    tools = Tools(folder)
+    for name in (*_READING, *_WRITING):
+        tool = getattr(tools, name)
+        server.add_tool(
+            _answering(tool),
+            description=" ".join(tool.__doc__.split()),
+            annotations=ToolAnnotations(read_only_hint=name in _READING),
+            structured_output=False,
+        )
+    server.run()

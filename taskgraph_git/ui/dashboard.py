@@ -1,0 +1,176 @@
+"""The live dashboard. The run works in another thread, and this only reads its view."""
+
+import threading
+import time
+from collections import deque
+from concurrent.futures import Future
+from typing import ClassVar
+
+from rich.text import Text
+from textual.app import App, ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Horizontal, Vertical, VerticalScroll
+from textual.events import Key
+from textual.screen import ModalScreen
+from textual.widgets import Button, ContentSwitcher, DataTable, Footer, RichLog, Static, Tab, Tabs
+
+from taskgraph_git.agent.run import Run
+from taskgraph_git.loop.gate import Answer, CheckIn
+from taskgraph_git.spend.bands import ROLES
+from taskgraph_git.spend.view import RunView
+from taskgraph_git.tasks.jsontext import Json
+from taskgraph_git.tasks.money import dollars
+from taskgraph_git.ui import dashboard_parts as parts
+from taskgraph_git.ui.check_in import STEP, Card
+from taskgraph_git.ui.status_lines import Line, lines_for
+
+_FRAME_SECONDS = 0.2
+
+
+class CheckInScreen(ModalScreen[Answer]):
+    AUTO_FOCUS = "Button"
+
+    def __init__(self, question: CheckIn) -> None:
+        super().__init__()
+        self._card = Card(question)
+
+    def compose(self) -> ComposeResult:
+        labels = {"s": "Stop", "c": "Continue", "+": f"Raise {dollars(STEP)}", "a": "Accept as is"}
+        with Vertical(id="card") as card:
+            card.border_title = "Max cost"
+            yield Static(Text(self._card.text), id="question")
+            with Horizontal():
+                for key, label in labels.items():
+                    yield Button(Text(f"[{key}] {label}"), name=key, compact=True)
+
+    def on_button_pressed(self, event: Button.Pressed) -> None:
+        self._press(event.button.name or "")
+
+    def on_key(self, event: Key) -> None:
+        if event.is_printable:
+            event.stop()
+            self._press((event.character or "").lower().replace("r", "+").replace("=", "+"))
+
+    def _press(self, key: str) -> None:
+        if answer := self._card.press(key):
+            self.dismiss(answer)
+        else:
+            self.query_one("#question", Static).update(Text(self._card.text))
+
+
+class Dashboard(App[None]):
+    CSS_PATH = "dashboard.tcss"
+    ENABLE_COMMAND_PALETTE = False
+    AUTO_FOCUS = "Tabs"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("0", "show('events')", "Events"),
+        *(
+            Binding(str(key), f"show('{role}')", "Phase", show=key == 1, key_display="1-5")
+            for key, role in enumerate(ROLES, 1)
+        ),
+        Binding("s", "stop", "Stop after running tasks"),
+        Binding("ctrl+c", "quit", "Interrupt", priority=True),
+    ]
+
+    def __init__(self, run: Run, worker: threading.Thread) -> None:
+        super().__init__()
+        self.animation_level = "none"
+        self._run, self._worker = run, worker
+        self._lines: deque[Line] = deque()
+        self._questions: deque[tuple[CheckIn, Future[Answer]]] = deque()
+        self._is_stale = True
+        self._second = 0
+        self.notices: list[Line] = []
+        run.listeners.append(self._hear)
+
+    def ask(self, question: CheckIn) -> Answer:
+        """Called from the run's thread, which waits for the answer."""
+        answer: Future[Answer] = Future()
+        self._questions.append((question, answer))
+        while not (answer.done() or self._run.interrupted.is_set()):
+            time.sleep(0.1)
+        return answer.result() if answer.done() else Answer("stop")
+
+    def compose(self) -> ComposeResult:
+        yield Static(id="title")
+        yield Static(id="figures")
+        with VerticalScroll(id="worker-box", can_focus=False) as box:
+            box.border_title = "Workers"
+            yield Static(id="workers")
+        yield Static(id="queue")
+        yield Tabs(Tab("Events", id="events"), *(Tab(role, id=role) for role in ROLES))
+        with ContentSwitcher(initial="log"):
+            yield RichLog(id="log", max_lines=2000, wrap=True, min_width=40)
+            with Vertical(id="phase"):
+                yield Static(id="totals")
+                yield DataTable(cursor_type="none", cell_padding=2)
+        yield Footer()
+
+    def on_mount(self) -> None:
+        self._board = self.screen
+        self._board.query_one(DataTable).add_columns(*parts.CALL_COLUMNS)
+        self._worker.start()
+        self.set_interval(_FRAME_SECONDS, self._draw)
+
+    def on_tabs_tab_activated(self, event: Tabs.TabActivated) -> None:
+        shown = "log" if event.tab.id == "events" else "phase"
+        self._board.query_one(ContentSwitcher).current = shown
+        self._is_stale = True
+
+    def action_show(self, tab: str) -> None:
+        self._board.query_one(Tabs).active = tab
+
+    def action_stop(self) -> None:
+        self._run.marker.stop.touch()
+
+    async def action_quit(self) -> None:
+        self._run.interrupted.set()
+
+    def _hear(self, event: Json, view: RunView) -> None:
+        lines = lines_for(event, view)
+        self._lines += lines
+        self.notices += lines if event["type"] == "notice" else []
+        self._is_stale = True
+
+    def _draw(self) -> None:
+        if not self._worker.is_alive():
+            self.exit()
+            return
+        if self._questions:
+            question, answer = self._questions.popleft()
+            self.push_screen(
+                CheckInScreen(question), lambda a: answer.set_result(a or Answer("stop"))
+            )
+        run, view = self._run, self._run.view
+        if self._second != int(time.time()):
+            self._second = int(time.time())
+            state = (
+                "interrupting…" * run.interrupted.is_set() or "stopping…" * run.marker.stop.exists()
+            )
+            title = parts.title(view, run.project.root.name, state)
+            self._board.query_one("#title", Static).update(title, layout=False)
+        if self._is_stale:
+            self._is_stale = False
+            with run.lock:
+                self._draw_view(view)
+
+    def _draw_view(self, view: RunView) -> None:
+        find = self._board.query_one
+        find("#figures", Static).update(parts.figures(view))
+        find("#workers", Static).update(parts.workers(view))
+        find("#queue", Static).update(parts.queue(view), layout=False)
+        while self._lines:
+            text, style = self._lines.popleft()
+            first, space, rest = text.partition(" ")
+            find(RichLog).write(Text.assemble((first, style), space, rest))
+        for role in ROLES:
+            agents = parts.agents_in(view, role)
+            label = f"{role} {dollars(sum(agent.micros for agent in agents))}" if agents else role
+            if (tab := find(f"#{role}", Tab)).label_text != label:
+                tab.label = label
+            if find(Tabs).active == role:
+                find("#totals", Static).update(parts.phase_totals(agents), layout=False)
+                table = find(DataTable)
+                place = table.scroll_y
+                table.clear().add_rows(parts.call_rows(agents))
+                table.scroll_y = place

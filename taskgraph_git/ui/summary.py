@@ -1,0 +1,134 @@
+"""How a run ended: for people, for scripts, and as an exit code."""
+
+import shlex
+
+from taskgraph_git.spend.tokens import Tokens
+from taskgraph_git.spend.view import COMPLETED, AgentView, RunView, TaskView
+from taskgraph_git.tasks.jsontext import Json
+from taskgraph_git.tasks.money import dollars, usd
+from taskgraph_git.ui.run_words import cost_notes, summary_line
+from taskgraph_git.ui.text import one_line, paint, safe, table, wrapped
+
+_TROUBLE = ("held", "blocked", "failed")
+_MOST_ROWS = 60
+
+
+def exit_code(view: RunView) -> int:
+    if view.status == "interrupted":
+        return 130
+    troubled = any(task.outcome in _TROUBLE for task in view.tasks.values())
+    return int(troubled or view.status in ("error", "blocked"))
+
+
+def summary(view: RunView, same_command: str) -> str:
+    blocks = [task_table(view)] if view.workers and view.tasks else []
+    left = [task for task in view.tasks.values() if task.outcome not in COMPLETED]
+    notes = [note for task in left if (note := _why_left(task, view))] + cost_notes(view)
+    if view.reason and view.status != "error":
+        notes.append(view.reason)
+    blocks += ["\n".join(map(wrapped, notes))] if notes else []
+    step = next_step(view, same_command)
+    blocks.append(paint(summary_line(view), "bold") + (f"\nNext: {one_line(step)}" if step else ""))
+    return "\n" + "\n\n".join(blocks)
+
+
+def task_table(view: RunView) -> str:
+    tasks = sorted(view.tasks.values(), key=lambda task: task.outcome in COMPLETED)[:_MOST_ROWS]
+    rows = [
+        [t.ref.id, t.ref.title, t.outcome or t.phase, str(t.commits), task_cost(t), str(t.turns)]
+        for t in sorted(tasks, key=lambda task: task.started)
+    ]
+    more = len(view.tasks) - len(tasks)
+    text = table(["Task", "Title", "Outcome", "Commits", "Cost", "Turns"], rows, "<*<>>>")
+    return text + (f"\nand {more:,} more, in `taskgraph report --json`" if more else "")
+
+
+def task_cost(task: TaskView) -> str:
+    return dollars(task.micros) + ("" if all(a.cost_known for a in task.agents) else "+")
+
+
+def _why_left(task: TaskView, view: RunView) -> str:
+    if not (task.branch or task.outcome == "blocked" or (view.workers and task.reason)):
+        return ""
+    state = {"held": "cannot land", "blocked": "is blocked"}.get(
+        task.outcome or "", "is unfinished"
+    )
+    reason = "\n    ".join(safe(task.reason).strip().split("\n")[:8])
+    kept = f"\n  Its work is on {task.branch}." if task.branch else ""
+    return f"Task {one_line(task.ref.id)} {state}{f': {reason}' if reason else '.'}{kept}"
+
+
+def next_step(view: RunView, same_command: str) -> str:
+    outcomes = {task.outcome: task for task in reversed(view.tasks.values())}
+    if "held" in outcomes:
+        return f"clear what is in the way, then {same_command}"
+    if blocked := outcomes.get("blocked"):
+        task_id = shlex.quote(blocked.ref.id)
+        again = same_command if blocked.will_retry else f"taskgraph set-status {task_id} pending"
+        return f"taskgraph logs {task_id}, and to try again: {again}"
+    if view.status == "error":
+        return ""
+    if view.hint or view.status == "nothing-ready":
+        return view.hint
+    if view.status == "complete":
+        return "taskgraph report" if view.workers and view.agents else ""
+    return same_command if view.workers or view.status == "interrupted" else ""
+
+
+def run_json(view: RunView) -> Json:
+    return {
+        "run": view.id,
+        "command": view.command,
+        "tag": view.tag,
+        "status": view.status or "running",
+        "reason": view.reason,
+        "hint": view.hint,
+        "tasksCompleted": view.completed,
+        "iterations": len(view.iterations),
+        "durationMs": round((view.latest - view.started) * 1000),
+        "total": {
+            **money_json(view.micros, view.tokens),
+            "turns": view.turns,
+            "unattributedUsd": usd(view.unattributed),
+            "unknownCosts": view.unknown_costs,
+            "atLeast": view.is_lower_bound,
+        },
+        "tasks": [
+            {
+                "id": task.ref.id,
+                "title": task.ref.title,
+                "outcome": task.outcome,
+                "phase": task.phase or None,
+                "reason": task.reason,
+                "branch": task.branch,
+                "commits": task.commits,
+                "usd": usd(task.micros),
+                "turns": task.turns,
+                "qaScores": task.scores,
+            }
+            for task in view.tasks.values()
+        ],
+    }
+
+
+def money_json(micros: int, tokens: Tokens) -> Json:
+    return {"usd": usd(micros), "tokens": tokens.as_json()}
+
+
+def agent_json(agent: AgentView) -> Json:
+    return {
+        "role": agent.role,
+        "task": agent.task and agent.task.id,
+        "iteration": agent.iteration,
+        "model": agent.model,
+        "effort": agent.setup.effort,
+        "outcome": agent.outcome,
+        "error": agent.error,
+        **money_json(agent.micros, agent.tokens),
+        "costKnown": agent.cost_known,
+        "turns": agent.turns,
+        "durationMs": agent.duration_ms,
+        "calls": [
+            {"model": c.model, **money_json(c.micros, c.tokens)} for c in agent.priced_calls()
+        ],
+    }
