@@ -6,7 +6,10 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from support.agent import Agent
+from support.mock_api import MockApi
 from support.repo import Repo
+from support.tools import TOOLS, need
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -25,3 +28,28 @@ def folder():
 def repo(folder):
     """A repository with one commit, and a space in its path."""
     return Repo.create(folder / "my repo")
+
+
+@pytest.fixture
+def agent(repo):
+    """A scripted `claude`. Unless told otherwise, it finishes its task for $0.10."""
+    return Agent(repo)
+
+
+@pytest.fixture
+def api(repo):
+    """The real Claude Code on the repository's PATH, with a scripted model behind it."""
+    folder = TOOLS / "claude" / "node_modules" / ".bin"
+    need(folder / "claude", "Claude Code", "run tests/run on a machine with npm")
+    with MockApi() as server:
+        repo.env |= {
+            "PATH": f"{folder}{os.pathsep}{repo.env['PATH']}",
+            "CLAUDE_CONFIG_DIR": str(repo.home / ".claude"),
+            "ANTHROPIC_BASE_URL": server.url,
+            "ANTHROPIC_API_KEY": "dummy-key",
+            "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+            "DISABLE_AUTOUPDATER": "1",
+            "DISABLE_TELEMETRY": "1",
+        }
+        yield server
+        server.shutdown()

@@ -13,6 +13,7 @@ from taskgraph_git.loop.gate import Gate, Seat
 from taskgraph_git.loop.options import Options
 from taskgraph_git.loop.work import Work
 from taskgraph_git.spend.bands import Setup, setup_for
+from taskgraph_git.spend.view import NOT_AN_ATTEMPT
 from taskgraph_git.tasks.export import task_for_prompt, task_in_brief
 from taskgraph_git.tasks.graph import Task
 from taskgraph_git.tasks.scores import Scores
@@ -66,7 +67,7 @@ class Developer:
             request.resume, request.prompt = None, prompt
             outcome = run.agent(request)
         self._gate.settle(seat, [outcome])
-        if outcome.turns or outcome.kind == "success":
+        if outcome.kind not in NOT_AN_ATTEMPT:
             account = outcome.answer if outcome.kind == "success" else f"Stopped: {outcome.error}"
             work.last_answer = f"{work.last_answer}\n{account}".strip()[-_ANSWER_KEPT:]
         return outcome, setup

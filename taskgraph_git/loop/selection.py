@@ -16,7 +16,8 @@ def is_open(task: Task, work: Work | None) -> bool:
         return not work.claimed
     if task.status == "in-progress":
         # Without subtasks to go on with, somebody is working on it.
-        return work is not None or any(map(queries.is_ready, task.subtasks))
+        was_taken_so = work and work.has_branch and work.prior.get("") == task.raw.get("status")
+        return bool(was_taken_so) or any(map(queries.is_ready, task.subtasks))
     return task.status == "pending"
 
 

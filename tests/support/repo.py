@@ -2,6 +2,7 @@
 
 import json
 import os
+import pwd
 import subprocess
 import sys
 from pathlib import Path
@@ -115,3 +116,58 @@ class Repo:
 
     def statuses(self, **options):
         return {id: entry["status"] for id, entry in self.tasks(**options).items()}
+
+    def hand_to_ordinary_user(self):
+        """Claude Code refuses to skip permissions as root, so root runs it as nobody."""
+        if os.getuid() == 0:
+            nobody = pwd.getpwnam("nobody")
+            owner = f"{nobody.pw_uid}:{nobody.pw_gid}"
+            subprocess.run(["chown", "-R", owner, self.home.parent], check=True)
+            self.user = {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
+            reachable = [p for p in self.env["PATH"].split(os.pathsep) if not p.startswith("/root")]
+            self.env["PATH"] = os.pathsep.join(reachable)
+
+    def plan(self, *tasks, tag="master", **loop_settings):
+        """Set the project up with these tasks, and commit that."""
+        self.write_tasks(*tasks, tag=tag)
+        if loop_settings:
+            self.configure(loop=loop_settings)
+        self.taskgraph("init")
+        self.commit("Plan")
+
+    def loop(self, *args, **options):
+        return self.taskgraph("loop", "--trust", *args, **options)
+
+    def parallel(self, *args, workers=3, **options):
+        return self.loop("--parallel", workers, "--merge", *args, **options)
+
+    def start_loop(self, *args, **options):
+        return self.start(BIN / "taskgraph", "loop", "--trust", *args, **options)
+
+    def spend(self, **options):
+        """Dollars and iterations, for each task that has any."""
+        found = {id: entry.get("spend") for id, entry in self.tasks(**options).items()}
+        return {id: (spend["usd"], spend["iterations"]) for id, spend in found.items() if spend}
+
+    def kept_branches(self):
+        return self.git("branch", "--list", "--format=%(refname:short)", "taskgraph/*").split()
+
+    def assert_tidy(self):
+        """No change, worktree, branch or claim is left."""
+        assert self.git("status", "--porcelain") == ""
+        assert self.git("worktree", "list").count("\n") == 0
+        assert self.kept_branches() == []
+        state = self.path / ".git" / "taskgraph"
+        left = [*state.glob("**/claims/*/*"), *state.glob("**/work/*"), *state.glob("**/active/*")]
+        assert [path for path in left if not path.name.startswith(".")] == []
+
+
+def finished(process, code=0):
+    """What a started command printed."""
+    try:
+        out, err = process.communicate(timeout=180)
+    finally:
+        process.kill()
+    assert code in (None, process.returncode), f"it gave {process.returncode}\n{out}{err}"
+    assert "Traceback" not in err, err
+    return out + err
