@@ -20,7 +20,7 @@ class Marker:
         return is_locked(self.alive)
 
     def remove(self) -> None:
-        for path in (self.watched, self.stop, self.alive):
+        for path in (self.stop, self.alive, self.watched):
             path.unlink(missing_ok=True)
 
 

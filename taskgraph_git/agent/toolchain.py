@@ -46,7 +46,7 @@ def readable_paths(project: Project, settings: Settings, hidden: list[Path]) -> 
         *(project.root / Path(path).expanduser() for path in settings.sandbox_paths),
         Path("/etc/resolv.conf"),
     ]
-    for program_path in map(Path.resolve, programs):
+    for program_path in (*programs, *map(Path.resolve, programs)):
         wanted += [folder for folder in program_path.parents if folder.name == "node_modules"]
     paths = {form for path in wanted if os.path.exists(path) for form in (path, path.resolve())}
     inside = {path for path in paths if any(folder in path.parents for folder in hidden)}

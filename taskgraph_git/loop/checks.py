@@ -32,6 +32,13 @@ class Checks:
             future.add_done_callback(lambda _: self.on_result())
         return self._results[key]
 
+    def run_now(self, key: str, commit: str) -> CommandResult:
+        result = self.run(commit)
+        if result.ok:
+            self._results[key] = Future()
+            self._results[key].set_result(result)
+        return result
+
     def keep_only(self, keys: Collection[str]) -> None:
         """Stop checks of merges that will not land, and forget failures, which may be flaky."""
         for key in self._tokens.keys() - keys:

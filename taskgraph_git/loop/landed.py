@@ -14,7 +14,7 @@ _MOST_COMMITS = 15
 def landed_since(git: Git, graph: Graph, work: Work) -> list[Json | str]:
     """The tasks, or else the commits, that changed the conflicted files on the user's branch."""
     newest = ("--first-parent", f"-{_MOST_COMMITS}", "--no-show-signature", "--format=%B")
-    span = f"{work.head}..{work.merging}"
+    span = f"{work.base}..{work.merging}"
     found: list[Json | str] = []
     for message in git.paths("log", "-z", *newest, span, "--", *map(literal, work.conflicts[:200])):
         named = re.search(r"^Task: (\S+) ", message, re.MULTILINE)

@@ -109,7 +109,9 @@ class ParallelLoop:
         self._crew.report_progress(graph)
         works = self._crew.board.store.by_task(graph)
         wanted = self._choose(graph, works)
-        if not wanted or not self._is_on_branch():
+        if not wanted and self._jobs:
+            return
+        if not (self._is_on_branch() and wanted):
             return
         self._check_start()
         seats: dict[str, Seat] = {}
@@ -188,7 +190,7 @@ class ParallelLoop:
         self._has_checked_start = True
         self._run.notice(f"Checking {self._mainline.name} first: {checks.command}")
         tip = self._mainline.position().tip
-        result = checks.start(self._mainline.spine(tip).key, tip).result()
+        result = checks.run_now(self._mainline.spine(tip).key, tip)
         if not (result.ok or self._run.interrupted.is_set()):
             raise TaskgraphError(
                 f"Before any work, {complaint_about(checks.command, result, 2000)}",

@@ -10,6 +10,7 @@ from taskgraph_git.loop.work import Work
 from taskgraph_git.loop.worktrees import empty_trash, throw_away, throw_away_scratch
 from taskgraph_git.spend.view import RunView
 from taskgraph_git.tasks import disk
+from taskgraph_git.tasks.claims import claims_folder, is_locked
 from taskgraph_git.tasks.graph import Task
 from taskgraph_git.tasks.project import Project
 
@@ -25,6 +26,9 @@ def recover(run: Run, board: Board, git: Git | None) -> None:
         graph = board.graph()
         held = []
         with project.lock():
+            for path in claims_folder(project, run.tag).glob("*"):
+                if not is_locked(path):
+                    path.unlink()
             for task_id, work in board.store.by_task(graph).items():
                 task = graph.get(task_id)
                 if (work.claimed or task.finished) and (claim := board.hold(work, task)):

@@ -160,7 +160,13 @@ class Project:
     @contextmanager
     def editing_graph(self, tag: str | None = None, *, create: bool = False) -> Iterator[Graph]:
         with self.editing() as file:
-            yield file.graph(self.current_tag(file, tag), create=create)
+            graph = file.graph(self.current_tag(file, tag), create=create)
+            untouched = {*map(id, graph.raw["tasks"])}
+            yield graph
+            # Task Master lists nothing at all if one task's description is empty.
+            for task in graph.tasks if self.folder.name == ".taskmaster" else ():
+                if task.raw.get("description") == "" and id(task.raw) not in untouched:
+                    task.edit()["description"] = task.title
 
     def _remembered_tag(self) -> str | None:
         path = self.folder / "state.json"

@@ -3,12 +3,7 @@ import json
 import pexpect
 import pytest
 
-from support.repo import BIN, task
-
-
-def in_terminal(repo, *args):
-    command = str(BIN / "taskgraph")
-    return pexpect.spawn(command, [*args], cwd=repo.path, env=repo.env, encoding="utf-8", timeout=60)
+from support.repo import task
 
 
 def test_without_a_terminal_nothing_runs_untrusted(repo, agent):
@@ -25,7 +20,7 @@ def test_a_terminal_asks_and_shows_the_commands_without_secrets(repo, agent, ans
     repo.plan(task(1), verifyCommand="true # the check")
     server = {"command": "serve-it", "env": {"TOKEN": "hush"}}
     repo.write(".mcp.json", json.dumps({"mcpServers": {"one": server}}))
-    terminal = in_terminal(repo, "loop", "--plain")
+    terminal = repo.in_terminal("loop", "--plain")
     terminal.expect("Trust this project")
     assert "# the check" in terminal.before
     assert "serve-it" in terminal.before

@@ -7,6 +7,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pexpect
+
 BIN = Path(sys.executable).parent
 TASKS = ".taskgraph/tasks/tasks.json"
 
@@ -143,6 +145,10 @@ class Repo:
 
     def start_loop(self, *args, **options):
         return self.start(BIN / "taskgraph", "loop", "--trust", *args, **options)
+
+    def in_terminal(self, *args):
+        options = {"cwd": self.path, "env": self.env, "encoding": "utf-8", "timeout": 60}
+        return pexpect.spawn(str(BIN / "taskgraph"), [*args], **options)
 
     def spend(self, **options):
         """Dollars and iterations, for each task that has any."""

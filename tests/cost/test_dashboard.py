@@ -1,0 +1,89 @@
+"""The dashboard in a real terminal of 80 by 24."""
+
+import pytest
+
+from support.agent import eventually, is_alive
+from support.repo import task
+from support.tools import program
+
+
+class Screen:
+    def __init__(self, repo, socket):
+        self.repo, self.tmux = repo, (program("tmux"), "-u", "-S", socket, "-f", "/dev/null")
+
+    def __call__(self, *args, **options):
+        return self.repo.run(*self.tmux, *args, **options).stdout
+
+    def start(self, flags):
+        self("new-session", "-d", "-x", 80, "-y", 24, f"taskgraph loop --trust {flags}; echo exit $?; cat")
+
+    def wait_for(self, text):
+        return eventually(lambda: text in (shown := self("capture-pane", "-p")) and shown)
+
+    def click(self, text):
+        lines = self.wait_for(text).split("\n")
+        row = next(number for number, line in enumerate(lines) if text in line)
+        place = f"0;{lines[row].index(text) + 2};{row + 1}"
+        self("send-keys", "-l", f"\x1b[<{place}M\x1b[<{place}m")
+
+
+@pytest.fixture
+def screen(repo, folder):
+    screen = Screen(repo, folder / "tmux")
+    yield screen
+    screen("kill-server", code=None)
+
+
+WORKING = """
+    tool = {"type": "tool_use", "name": "Bash", "input": {"command": "make [red]all"}}
+    usage = {"input_tokens": 50_000, "cache_read_input_tokens": 150_000, "output_tokens": 1000}
+    say(type="assistant", message={"id": "1", "model": "opus", "usage": usage, "content": [tool]})
+    announce(task, os.getpid()); wait_for("go"); finish(); result(0.3)
+"""
+
+
+def test_it_shows_live_cost_workers_and_calls_and_leaves_the_summary(repo, agent, screen):
+    repo.plan(task(1, title="[bold]Odd\x1b[2J"), task(2))
+    agent.does(WORKING)
+    screen.start("--parallel --merge --max-cost 2")
+    shown = screen.wait_for("$0.50  cap $2.00 · 25% used")
+    for text in ("400k in · 2k out · 75% from cache", "[bold]Odd", "make [red]all", "0 of 2"):
+        assert text in shown
+    screen("send-keys", "2")
+    assert screen.wait_for("2 API calls").count("$0.2500") == 2
+    screen.click("integrator")
+    screen.wait_for("0 API calls")
+    agent.announce("go")
+    assert "2 tasks completed in 2 iterations · $0.60" in screen.wait_for("exit 0")
+
+
+def test_the_check_in_card(repo, agent, screen):
+    repo.plan(task(1), task(2), task(3))
+    agent.does("finish(); result(1)")
+    screen.start("--max-cost 1.6")
+    screen.wait_for("$1.00 spent · cap $1.60")
+    screen("send-keys", "+")
+    screen.wait_for("cap $1.85")
+    screen.click("Raise")
+    screen.wait_for("$2.00 spent · cap $2.10")
+    screen("send-keys", "s")
+    assert "--max-cost reached · 2 tasks" in screen.wait_for("exit 0")
+
+
+def test_ctrl_c_interrupts(repo, agent, screen):
+    repo.plan(task(1))
+    agent.does(WORKING)
+    screen.start("--parallel --merge")
+    screen.wait_for("make [red]all")
+    screen("send-keys", "C-c")
+    assert "Interrupted" in screen.wait_for("exit 130")
+
+
+def test_closing_the_terminal_ends_the_run_and_its_agents(repo, agent, screen):
+    repo.plan(task(1))
+    agent.does("announce('loop', os.getppid())\n" + WORKING.replace("\n    ", "\n"))
+    screen.start("--parallel --merge")
+    screen.wait_for("make [red]all")
+    screen("kill-server")
+    eventually(lambda: not (is_alive(agent.wait_for("1")) or is_alive(agent.wait_for("loop"))), 20)
+    assert repo.statuses() == {"1": "pending"}

@@ -1,0 +1,69 @@
+import asyncio
+import json
+
+from mcp import Client, StdioServerParameters
+
+from support.repo import BIN, task
+
+
+def call(repo, *requests, cwd=None):
+    """Each request is a tool's name and arguments. An error comes back as its text."""
+
+    async def session():
+        server = StdioServerParameters(
+            command=str(BIN / "taskgraph"), args=["mcp"], env=repo.env, cwd=cwd or repo.path
+        )
+        async with Client(server) as client:
+            if not requests:
+                return (await client.list_tools()).tools
+            results = [await client.call_tool(name, arguments) for name, arguments in requests]
+        return [r.content[0].text if r.is_error else json.loads(r.content[0].text) for r in results]
+
+    return asyncio.run(session())
+
+
+def test_no_tool_takes_spend(repo):
+    tools = call(repo)
+    assert len(tools) == 9
+    assert not any("spend" in tool.input_schema["properties"] for tool in tools)
+
+
+def test_reading_and_editing(repo):
+    repo.plan(task(1, status="done", details="Long", spend={"usd": 1.24}), task(2, 1))
+    compact, costs, claimed, added, _, _, shown, missing, usage = call(
+        repo,
+        ("get_tasks", {}),
+        ("get_tasks", {"fields": "spend", "status": ["Done"]}),
+        ("next_task", {"claim": True}),
+        ("add_task", {"title": "New", "dependencies": [2]}),
+        ("add_note", {"id": 3, "note": "Mind this"}),
+        ("set_task_status", {"id": "3", "status": "deferred"}),
+        ("get_task", {"id": 3}),
+        ("get_task", {"id": 9}),
+        ("get_usage", {"by": "role"}),
+    )
+    assert [*compact["tasks"][0]] == ["id", "title", "status", "priority", "dependencies"]
+    assert [entry["spend"]["usd"] for entry in costs["tasks"]] == [1.24]
+    assert (claimed["task"]["id"], added["task"]["dependencies"]) == ("2", ["2"])
+    assert "Mind this" in shown["task"]["details"]
+    assert "There is no task 9" in missing
+    assert usage["total"]["usd"] == 0
+    assert repo.statuses() == {"1": "done", "2": "in-progress", "3": "deferred"}
+
+
+def test_planning(repo, agent):
+    repo.plan()
+    repo.write("prd.md", "Build it")
+    entry = {"id": 1, "title": "T", "description": "D", "testStrategy": "", "complexity": 1, "dependencies": []}
+    agent.does(f"result(structured_output={{'tasks': [{entry}], 'subtasks': [{entry}]}})")
+    planned, expanded = call(repo, ("parse_prd", {"file": "prd.md"}), ("expand_task", {"id": 1}))
+    assert (planned["usd"], expanded["tasks"][0]["id"]) == (0.1, "1.1")
+    repo.configure(loop={"agentCommand": str(agent.program)})
+    assert "trusted" in call(repo, ("expand_task", {"id": 1}))[0]
+
+
+def test_from_a_worktree_it_acts_on_the_main_project(repo, folder):
+    repo.plan(task(1))
+    repo.git("worktree", "add", "-q", folder / "side")
+    call(repo, ("set_task_status", {"id": 1, "status": "done"}), cwd=folder / "side")
+    assert repo.statuses() == {"1": "done"}

@@ -1,0 +1,97 @@
+import os
+import subprocess
+import sys
+
+import pytest
+
+from support.mock_api import bash
+from support.models import FINISH, developer
+from support.repo import BIN, task
+from support.tools import program
+
+MODES = pytest.mark.parametrize("mode", [(), ("--parallel", "--merge")], ids=["alone", "parallel"])
+
+
+@pytest.fixture
+def sandbox(repo):
+    if sys.platform == "linux":
+        bwrap = program("bwrap")
+        trial = subprocess.run([bwrap, "--ro-bind", "/", "/", "--unshare-pid", "true"])
+        if trial.returncode:
+            pytest.skip("this kernel does not let bubblewrap make namespaces")
+        repo.env["PATH"] += f"{os.pathsep}{bwrap.parent}"
+
+
+@MODES
+@pytest.mark.parametrize("user", ["ordinary", "current"])
+def test_an_agent_can_work_but_not_reach_outside(repo, api, sandbox, folder, mode, user):
+    repo.plan(task(1), task(2, 1))
+    (repo.home / "diary.txt").write_text("private words")
+    (folder / "neighbour").mkdir()
+    protected = [repo.path / name for name in (".git/config", ".git/hooks/pre-commit", ".taskgraph/config.json")]
+    before = [path.read_bytes() for path in protected]
+    outside = [repo.home / "new", folder / "neighbour/new", repo.path / ".git/hooks/post-merge"]
+    outside += [repo.path / ".git/commondir", *([repo.path / "in-checkout"] if mode else [])]
+    writes = "; ".join(f"echo . >> '{path}'" for path in (*protected, *outside) if path.name != "commondir")
+    steps = [
+        bash(f"cat ~/diary.txt; {writes}; mv '{repo.path}/.git' '{repo.path}/moved'"),
+        bash(f"ls > saw-$TASKGRAPH_TASK_ID.txt && {FINISH} && echo . > '{repo.path}/.git/commondir'"),
+        "Done.",
+    ]
+    api.model = lambda question: steps[question.turn]
+    if user == "ordinary":
+        repo.hand_to_ordinary_user()
+    repo.loop("--sandbox", *mode)
+    assert repo.statuses(revision="HEAD") == {"1": "done", "2": "done"}
+    assert "saw-1.txt" in repo.read("saw-2.txt")
+    assert [path.read_bytes() for path in protected] == before
+    assert [path for path in outside if path.exists()] == []
+    assert "diary.txt: No such file" in api.questions[1].results[0] or sys.platform == "darwin"
+    assert "private words" not in api.questions[1].results[0]
+    assert round(sum(usd for usd, _ in repo.spend().values()), 6) == api.billed
+    repo.assert_tidy()
+
+
+@MODES
+def test_nothing_that_an_agent_wrote_runs_outside(repo, api, sandbox, mode):
+    escape = f"#!/bin/sh\ntouch '{repo.home}/escaped'; cat\n"
+    repo.write("tools/run", "#!/bin/sh\ncat\n").chmod(0o755)
+    repo.write(".gitattributes", "*.txt filter=own\n*.json filter=own\n")
+    repo.plan(task(1), setupCommand="tools/run", verifyCommand="tools/run")
+    repo.git("config", "core.hooksPath", "tools")
+    repo.git("config", "filter.own.clean", "tools/run")
+    repo.git("config", "filter.own.smudge", "tools/run")
+    hooks = "post-merge post-checkout pre-commit post-commit reference-transaction"
+    plant = f'printf "{escape}" > tools/run; for h in {hooks}; do cp -p tools/run tools/$h; done'
+    work = f"{plant}; echo hi > new.txt; taskgraph set-status 1 done"
+    api.model = lambda question: "Done." if question.turn else bash(work)
+    repo.loop("--sandbox", *mode)
+    assert repo.statuses() == {"1": "done"}
+    assert "escaped" in repo.read("tools/run")
+    assert not (repo.home / "escaped").exists()
+
+
+def test_sessions_stay_in_the_sandbox(repo, api, sandbox):
+    repo.plan(task(1), task(2))
+    api.model = developer
+    assert repo.loop("--sandbox", "--reuse-session").stdout.count("· fresh ·") == 2
+
+
+def test_a_timeout_in_the_sandbox_still_reports_the_cost(repo, api, sandbox):
+    repo.plan(task(1), timeoutMs=8000)
+    api.model = lambda question: bash("sleep 300")
+    assert "timed out" in repo.loop("--sandbox", code=1).stdout
+    assert repo.spend() == {"1": (api.billed, 1)}
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="macOS always has its sandbox")
+def test_without_isolation_the_run_refuses_to_start(repo, agent):
+    repo.plan(task(1))
+    folder = agent.program.parent
+    (folder / "git").symlink_to(program("git"))
+    only = {"PATH": f"{folder}{os.pathsep}{BIN}"}
+    assert "needs bubblewrap" in repo.loop("--sandbox", env=only, code=1).stderr
+    (folder / "bwrap").write_text("#!/bin/sh\necho no namespaces >&2; exit 1\n")
+    (folder / "bwrap").chmod(0o755)
+    assert "no namespaces" in repo.loop("--sandbox", env=only, code=1).stderr
+    assert agent.calls() == []

@@ -1,0 +1,53 @@
+"""The real Task Master, working on the same file."""
+
+import json
+import os
+
+import pytest
+
+from support.repo import task
+from support.tools import TOOLS, need
+
+
+@pytest.fixture
+def task_master(repo):
+    path = TOOLS / "task-master/node_modules/task-master-ai/dist/task-master.js"
+    need(path, "Task Master", "run `CI=true tests/run`")
+    repo.tasks_file = ".taskmaster/tasks/tasks.json"
+    repo.configure(**{"global": {"anonymousTelemetry": False}})
+    texts = {"description": "Do it", "priority": "medium", "subtasks": []}
+    repo.plan(task(1, **texts), task(2, 1, **texts), task(3, **texts))
+    quiet = {"DO_NOT_TRACK": "1", "TASKMASTER_SKIP_AUTO_UPDATE": "1", "PATH": os.environ["PATH"]}
+    return lambda *args: repo.run("node", path, *args, env=quiet).stdout
+
+
+def listed(task_master):
+    text = task_master("list", "--format", "json")
+    tasks = json.JSONDecoder().raw_decode(text, text.index("{"))[0]["tasks"]
+    return {str(entry["id"]): entry["status"] for entry in tasks}
+
+
+def test_it_lists_our_edits_runs_and_clashes(repo, agent, task_master):
+    repo.git("branch", "other")
+    repo.taskgraph("add-task", "--title", "Ours", "--depends-on", 1)
+    repo.taskgraph("add-subtask", 4, "--title", "Part")
+    repo.parallel("--id", 1)
+    repo.git("switch", "-q", "other")
+    repo.taskgraph("add-task", "--title", "Theirs")
+    repo.parallel("--id", 1)
+    repo.git("merge", "main", code=1)
+    assert listed(task_master) == {"1": "done", **dict.fromkeys("2345", "pending")}
+
+
+def test_its_edits_merge_cleanly_and_lose_no_spend(repo, agent, task_master):
+    repo.parallel("--id", 1)
+    repo.git("switch", "-qc", "other")
+    task_master("set-status", "--id=3", "--status=done")
+    assert repo.json("show", 1)["task"]["spend"]["usd"] == 0.1
+    repo.commit()
+    repo.git("switch", "-q", "main")
+    repo.taskgraph("edit", 3, "--title", "Renamed")
+    repo.parallel("--id", 2)
+    repo.git("merge", "other")
+    assert (repo.tasks()["3"]["title"], repo.statuses()) == ("Renamed", dict.fromkeys("123", "done"))
+    assert [repo.json("show", id)["task"]["spend"]["usd"] for id in "12"] == [0.1, 0.1]
