@@ -15,7 +15,15 @@ class Screen:
         return self.repo.run(*self.tmux, *args, **options).stdout
 
     def start(self, flags):
-        self("new-session", "-d", "-x", 80, "-y", 24, f"taskgraph loop --trust {flags}; echo exit $?; cat")
+        self(
+            "new-session",
+            "-d",
+            "-x",
+            80,
+            "-y",
+            24,
+            f"taskgraph loop --trust {flags}; echo exit $?; cat",
+        )
 
     def wait_for(self, text):
         return eventually(lambda: text in (shown := self("capture-pane", "-p")) and shown)

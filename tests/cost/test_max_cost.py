@@ -47,7 +47,9 @@ def test_the_card_in_a_terminal(repo, agent, answers, iterations):
 @pytest.mark.parametrize(("answer", "status"), [("a", "done"), ("s", "pending")])
 def test_accepting_takes_work_that_reviewers_turned_down(repo, agent, mode, answer, status):
     repo.plan(task(1))
-    agent.does("(finish(), result(1)) if role == 'developer' else result(structured_output={'score': 70})")
+    agent.does(
+        "(finish(), result(1)) if role == 'developer' else result(structured_output={'score': 70})"
+    )
     terminal = repo.in_terminal("loop", "--trust", "--plain", "--qa", "1", "--max-cost", "2", *mode)
     terminal.expect("Your choice")
     terminal.sendline(answer)

@@ -45,7 +45,8 @@ def test_every_view_agrees_with_spend(repo, history):
 
 def test_damaged_ledger_lines_break_no_report(repo, history):
     (ledger,) = (repo.path / ".git/taskgraph/ledger").iterdir()
-    junk = b'[1]\n{"type":"new","time":1}\n{"type":"agent_ended","time":1}\n{"type":[]}\n\xff\n{"type":"ca'
+    junk = b'[1]\n{"type":"new","time":1}\n{"type":"agent_ended","time":1}\n'
+    junk += b'{"type":[]}\n\xff\n{"type":"ca'
     ledger.write_bytes(ledger.read_bytes() + junk)
     (ledger.parent / "0-empty.jsonl").touch()
     for command in (["usage"], ["report"], ["leaderboard"]):
@@ -62,7 +63,13 @@ def test_since(repo, history):
 def test_titles_stay_text(repo, history):
     rows = [*csv.DictReader(repo.taskgraph("usage", "--by", "task", "--csv").stdout.splitlines())]
     assert {row["task"]: row["title"] for row in rows}["1"].startswith("'=cmd|")
-    for command in (["usage", "--by", "task"], ["report"], ["list"], ["show", 1], ["graph", "--all"]):
+    for command in (
+        ["usage", "--by", "task"],
+        ["report"],
+        ["list"],
+        ["show", 1],
+        ["graph", "--all"],
+    ):
         assert "\x1b" not in repo.taskgraph(*command).stdout
 
 
@@ -88,7 +95,10 @@ def test_the_page_in_a_browser(repo, history):
 
 def test_the_leaderboard_names_the_cheapest_that_reaches_the_bar(repo, history):
     board = repo.json("leaderboard")
-    facts = [(r["model"], r["tasks"], r["averageUsd"], r["qaScore"], r["firstTimeShare"]) for r in board["rows"]]
+    facts = [
+        (r["model"], r["tasks"], r["averageUsd"], r["qaScore"], r["firstTimeShare"])
+        for r in board["rows"]
+    ]
     assert facts == [("sonnet", 2, 0.353333, 70, 1), ("opus", 2, 1.025, 95, 1)]
     assert board["cheapest"] == "opus"
     assert "Cheapest that reaches 70: sonnet" in repo.taskgraph("leaderboard", "--bar", 70).stdout
@@ -121,4 +131,6 @@ def test_models_sets_a_role_by_flags_or_from_menus(repo):
         terminal.sendline(answer)
     terminal.read()
     roles = {"qa": {"model": "haiku"}, "planner": {"model": "opus", "effort": "high"}}
-    assert json.loads(repo.read(".taskgraph/config.json")) == {"loop": {"verifyCommand": "make", "roles": roles}}
+    assert json.loads(repo.read(".taskgraph/config.json")) == {
+        "loop": {"verifyCommand": "make", "roles": roles}
+    }

@@ -21,7 +21,15 @@ def test_a_low_score_goes_round_again_with_condensed_findings(repo, agent, mode)
     repo.plan(task(1), roles=roles)
     agent.does(TWO_ROUNDS)
     repo.loop("--qa", 2, *mode)
-    assert [call.role for call in agent.calls()] == ["developer", "qa", "qa", "feedback", "developer", "qa", "qa"]
+    assert [call.role for call in agent.calls()] == [
+        "developer",
+        "qa",
+        "qa",
+        "feedback",
+        "developer",
+        "qa",
+        "qa",
+    ]
     assert "Too short" in agent.calls("feedback")[0].prompt
     assert "Make it longer" in agent.calls("developer")[1].prompt
     reviewer = agent.calls("qa")[0]
@@ -41,7 +49,9 @@ def test_qa_is_off_unless_asked_for_and_the_threshold_can_be_set(repo, agent):
 
 
 @MODES
-@pytest.mark.parametrize("answer", ["None", "{'score': 'high'}", "{'score': 101}", "{'score': True}"])
+@pytest.mark.parametrize(
+    "answer", ["None", "{'score': 'high'}", "{'score': 101}", "{'score': True}"]
+)
 def test_a_missing_score_is_not_a_pass(repo, agent, mode, answer):
     repo.plan(task(1))
     agent.does(f"finish() if role == 'developer' else result(structured_output={answer})")

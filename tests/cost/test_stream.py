@@ -7,12 +7,14 @@ from taskgraph_git.agent import stream
 from taskgraph_git.agent.outcome import judge
 from taskgraph_git.ui.agent_log import log_lines
 
-WORDS = st.sampled_from(
-    """type subtype result assistant message content usage model id event stream_event init error
-    message_start message_delta tool_use tool_result text input total_cost_usd modelUsage costUSD
-    model_usage_since_last_result num_turns errors is_error permission_denials rate_limit_event
-    rate_limit_info status rejected resetsAt input_tokens api_retry <synthetic> rate_limit""".split()
-)
+VOCABULARY = """
+    type subtype result assistant message content usage model id event stream_event init error
+    message_start message_delta tool_use tool_result text input total_cost_usd modelUsage
+    costUSD model_usage_since_last_result num_turns errors is_error permission_denials
+    rate_limit_event rate_limit_info status rejected resetsAt input_tokens api_retry <synthetic>
+    rate_limit
+"""
+WORDS = st.sampled_from(VOCABULARY.split())
 VALUES = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats() | WORDS,
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(WORDS, inner, max_size=5),

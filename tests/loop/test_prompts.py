@@ -39,7 +39,9 @@ def test_tdd_works_on_tasks(repo, agent):
 @pytest.mark.parametrize("preset", ["test-coverage", "linting", "duplication", "entropy"])
 def test_presets_that_pick_their_own_work_record_nothing(repo, agent, preset):
     repo.plan(task(1, complexity=1))
-    agent.does("commit(); result(text='Did one.' if not calls else '<loop-complete>ok</loop-complete>')")
+    agent.does(
+        "commit(); result(text='Did one.' if not calls else '<loop-complete>ok</loop-complete>')"
+    )
     out = repo.loop("--prompt", preset).stdout
     assert "Iteration 2 of 10" in out
     assert [(call.task, call.flag("--model")) for call in agent.calls()] == [("", None)] * 2

@@ -9,7 +9,8 @@ from support.repo import finished, task
 
 MODES = pytest.mark.parametrize("mode", [(), ("--parallel", "--merge")], ids=["alone", "parallel"])
 STUBBORN_CHILD = """
-    child = subprocess.Popen(["sh", "-c", "trap '' INT TERM HUP; sleep 300"], start_new_session=True)
+    deaf = ["sh", "-c", "trap '' INT TERM HUP; sleep 300"]
+    child = subprocess.Popen(deaf, start_new_session=True)
     write("draft.txt")
     try:
         announce("child", child.pid)

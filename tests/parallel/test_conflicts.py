@@ -11,7 +11,11 @@ TOGETHER = """
 
 
 def test_an_integrator_gets_both_intents_and_adds_no_iteration(repo, agent):
-    repo.plan(task(1, details="Apples"), task(2, details="Pears"), roles={"integrator": {"model": "haiku"}})
+    repo.plan(
+        task(1, details="Apples"),
+        task(2, details="Pears"),
+        roles={"integrator": {"model": "haiku"}},
+    )
     agent.does(TOGETHER + "        keep_both_sides(); result(0.05)")
     repo.parallel()
     (call,) = agent.calls("integrator")
@@ -136,7 +140,10 @@ def test_edits_to_the_worktrees_own_tasks_file_go_through_our_merge(repo, agent,
     """)
     repo.parallel()
     tasks = repo.tasks(revision="HEAD")
-    assert [(tasks[id]["status"], tasks[id]["details"]) for id in "12"] == [("done", "by 1"), ("done", "by 2")]
+    assert [(tasks[id]["status"], tasks[id]["details"]) for id in "12"] == [
+        ("done", "by 1"),
+        ("done", "by 2"),
+    ]
     assert {tasks["3"]["title"], tasks["4"]["title"]} == {"Idea of 1", "Idea of 2"}
     repo.taskgraph("validate")
     repo.assert_tidy()

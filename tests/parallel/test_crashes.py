@@ -44,7 +44,9 @@ def test_a_kill_at_every_step(repo, agent, folder, mode, first):
         repo.run("cp", "-a", repo.path, folder / f"step {step}")
         copy = Repo(folder / f"step {step}", repo.home)
         copy.env = repo.env
-        if not copy.run(sys.executable, DYING_LOOP, step, "loop", "--trust", *mode, code=None).returncode:
+        if not copy.run(
+            sys.executable, DYING_LOOP, step, "loop", "--trust", *mode, code=None
+        ).returncode:
             break
         assert_done_means_landed(copy)
         copy.loop(*mode)
@@ -56,7 +58,9 @@ def test_a_kill_at_every_step(repo, agent, folder, mode, first):
 @pytest.mark.parametrize("seed", range(4))
 def test_kills_at_random_moments(repo, agent, seed):
     repo.write("shared.txt", "")
-    repo.plan(task(1), task(2), task(3), task(4, 1), task(5, 2), task(6, 4, 5), verifyCommand="true")
+    repo.plan(
+        task(1), task(2), task(3), task(4, 1), task(5, 2), task(6, 4, 5), verifyCommand="true"
+    )
     agent.does(STEADY)
     moments = random.Random(seed)
     for _ in range(8):

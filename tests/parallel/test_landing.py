@@ -101,7 +101,14 @@ def test_what_the_user_does_meanwhile_is_neither_lost_nor_swept_in(repo, agent):
     repo.taskgraph("note", 1, "remember this")
     agent.announce("go")
     finished(loop)
-    assert repo.git("status", "--short").split() == ["M", "README.md", "A", "staged.txt", "??", "notes.txt"]
+    assert repo.git("status", "--short").split() == [
+        "M",
+        "README.md",
+        "A",
+        "staged.txt",
+        "??",
+        "notes.txt",
+    ]
     assert {"committed.txt", "task-1.txt"} <= {*repo.git("ls-tree", "--name-only", "HEAD").split()}
     assert "remember this" in repo.tasks(revision="HEAD")["1"]["details"]
 
@@ -170,7 +177,10 @@ def test_the_users_merge_drivers_and_filters_are_honoured(repo, agent):
     repo.git("config", "filter.shout.clean", "tr a-z A-Z")
     repo.git("config", "filter.shout.smudge", "tr A-Z a-z")
     repo.plan(task(1), task(2))
-    agent.does("announce(task); wait_for('1'); wait_for('2'); write('list.txt'); write('x.up', 'hi'); done()")
+    agent.does("""
+        announce(task); wait_for("1"); wait_for("2")
+        write("list.txt"); write("x.up", "hi"); done()
+    """)
     repo.parallel()
     assert sorted(repo.read("list.txt").split()) == ["1", "2"]
     assert (repo.read("x.up"), repo.git("show", "HEAD:x.up")) == ("hi", "HI")

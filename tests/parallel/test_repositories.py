@@ -17,7 +17,9 @@ def test_included_files_and_setup_reach_the_agent_and_are_not_committed(repo, ag
     repo.write(".gitignore", ".env\nlocal/\nother.log\n")
     for name in (".env", "local/a.cfg", "other.log", "not-ignored.txt"):
         repo.write(name, "dummy")
-    agent.does("assert Path('local/a.cfg').exists(); sh('git add -A -- . :^from-setup'); write(); done()")
+    agent.does(
+        "assert Path('local/a.cfg').exists(); sh('git add -A -- . :^from-setup'); write(); done()"
+    )
     repo.parallel()
     files = {*agent.calls()[0].files}
     assert {".env", "from-setup"} <= files

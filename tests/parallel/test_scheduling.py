@@ -147,7 +147,9 @@ def test_kept_work_follows_its_task_through_a_renumbering(repo, agent):
     repo.commit()
     agent.does("write('theirs.txt'); done()")
     repo.parallel()
-    assert [json.loads(c.prompt.split("<task>\n")[-1].split("</")[0])["title"] for c in agent.calls()] == ["Mine", "Theirs"]
+    assert [
+        json.loads(c.prompt.split("<task>\n")[-1].split("</")[0])["title"] for c in agent.calls()
+    ] == ["Mine", "Theirs"]
     assert repo.spend() == {"1": (0.1, 1), "2": (0.1, 1)}
     assert (repo.path / "task-1.txt").exists()
     repo.assert_tidy()
@@ -186,7 +188,8 @@ def test_stop_lets_running_tasks_land(repo, agent):
 def test_logs_follow_an_agent_and_stay_text(repo, agent):
     repo.plan(task(1))
     agent.does("""
-        def text(words): say(type="assistant", message={"content": [{"type": "text", "text": words}]})
+        def text(words):
+            say(type="assistant", message={"content": [{"type": "text", "text": words}]})
         text("first \\x1b[2J"); announce("1"); wait_for("go"); text("second"); finish()
     """)
     loop = repo.start_loop("--parallel", "--merge")

@@ -54,7 +54,14 @@ def test_reading_and_editing(repo):
 def test_planning(repo, agent):
     repo.plan()
     repo.write("prd.md", "Build it")
-    entry = {"id": 1, "title": "T", "description": "D", "testStrategy": "", "complexity": 1, "dependencies": []}
+    entry = {
+        "id": 1,
+        "title": "T",
+        "description": "D",
+        "testStrategy": "",
+        "complexity": 1,
+        "dependencies": [],
+    }
     agent.does(f"result(structured_output={{'tasks': [{entry}], 'subtasks': [{entry}]}})")
     planned, expanded = call(repo, ("parse_prd", {"file": "prd.md"}), ("expand_task", {"id": 1}))
     assert (planned["usd"], expanded["tasks"][0]["id"]) == (0.1, "1.1")

@@ -28,13 +28,19 @@ def prd(repo):
 
 def test_parse_prd(repo, agent, prd):
     repo.plan(roles={"planner": {"model": "opus"}})
-    answers(agent, {"tasks": [new(1, status="done", **PRECIOUS), new(3, "2"), new(2, 1), new(4, 1)]})
+    answers(
+        agent, {"tasks": [new(1, status="done", **PRECIOUS), new(3, "2"), new(2, 1), new(4, 1)]}
+    )
     out = repo.taskgraph("parse-prd", prd, "--num-tasks", 4).stdout
     assert "Planned 4 tasks for $0.20" in out
     assert "3 steps deep, 2 tasks wide. Critical path: 1 → 3 → 2" in out
     (call,) = agent.calls()
     assert "Build it\nwell 日\n" in call.prompt
-    assert (call.role, call.flag("--model"), call.flag("--tools")) == ("planner", "opus", "Read,Glob,Grep")
+    assert (call.role, call.flag("--model"), call.flag("--tools")) == (
+        "planner",
+        "opus",
+        "Read,Glob,Grep",
+    )
     assert "--dangerously-skip-permissions" not in call.argv
     first = repo.tasks()["1"]
     assert (first["status"], first["complexity"], [*first["metadata"]]) == ("pending", 4, ["uid"])
@@ -97,11 +103,20 @@ def test_a_rewrite_keeps_all_that_is_not_the_models(repo, agent):
     subtasks = [task(1, status="done"), task(2, own=1)]
     repo.plan(task(1, status="in-progress", subtasks=subtasks, **PRECIOUS), task(2))
     changed = [{"id": 1, "title": "No"}, {"id": "1.2", "title": "Yes"}, new(3, 2)]
-    answers(agent, {"tasks": [{"id": 1, "details": "New", "status": "done", "spend": {}, "subtasks": changed}]})
+    answers(
+        agent,
+        {
+            "tasks": [
+                {"id": 1, "details": "New", "status": "done", "spend": {}, "subtasks": changed}
+            ]
+        },
+    )
     repo.taskgraph("update-task", 1, "--prompt", "Use Postgres")
     assert "77.77" not in agent.calls()[0].prompt
     stored = repo.tasks()["1"]
-    assert stored.items() >= {"id": 1, "status": "in-progress", "details": "New", **PRECIOUS}.items()
+    assert (
+        stored.items() >= {"id": 1, "status": "in-progress", "details": "New", **PRECIOUS}.items()
+    )
     assert [sub["title"] for sub in stored["subtasks"]] == ["Task 1", "Yes", "New 3"]
     assert stored["subtasks"][1]["own"] == 1
     assert repo.json("show", "1.3")["task"]["dependencies"] == ["1.2"]
@@ -109,7 +124,9 @@ def test_a_rewrite_keeps_all_that_is_not_the_models(repo, agent):
 
 def test_update_rewrites_open_tasks_from_an_id_on(repo, agent):
     repo.plan(task(1), task(2), task(3, status="done"), task(10))
-    answers(agent, {"tasks": [{"id": 3, "title": "No"}]}, {"tasks": [{"id": 10, "dependencies": [2]}]})
+    answers(
+        agent, {"tasks": [{"id": 3, "title": "No"}]}, {"tasks": [{"id": 10, "dependencies": [2]}]}
+    )
     repo.taskgraph("update", "--from", 2, "--prompt", "Change")
     shown = json.loads(agent.calls()[0].prompt.split("\n<tasks>\n")[1].split("</")[0])
     assert [entry["id"] for entry in shown] == ["2", "10"]
@@ -118,7 +135,8 @@ def test_update_rewrites_open_tasks_from_an_id_on(repo, agent):
 
 def test_edits_made_while_the_model_thinks_are_kept(repo, agent):
     repo.plan(task(1))
-    agent.does(f"announce('thinking'); wait_for('go'); result(structured_output={{'tasks': [{new(2, 1)}]}})")
+    answer = {"tasks": [new(2, 1)]}
+    agent.does(f"announce('thinking'); wait_for('go'); result(structured_output={answer})")
     planning = repo.start("taskgraph", "add-task", "--prompt", "More", "--priority", "high")
     agent.wait_for("thinking")
     repo.taskgraph("set-status", 1, "done")
@@ -126,7 +144,11 @@ def test_edits_made_while_the_model_thinks_are_kept(repo, agent):
     agent.announce("go")
     assert "3     New 2" in finished(planning)
     facts = [(t["title"], t["status"], t.get("priority")) for t in repo.tasks().values()]
-    assert facts == [("Task 1", "done", None), ("By hand", "pending", "medium"), ("New 2", "pending", "high")]
+    assert facts == [
+        ("Task 1", "done", None),
+        ("By hand", "pending", "medium"),
+        ("New 2", "pending", "high"),
+    ]
 
 
 def test_expand_all_asks_several_at_once(repo, agent):
@@ -142,7 +164,12 @@ def test_expand_all_asks_several_at_once(repo, agent):
 
 def test_analyze_then_scope_changes_the_band(repo, agent):
     repo.plan(task(1), task(2), tag="web")
-    entry = {"complexityScore": 9, "recommendedSubtasks": 3, "expansionPrompt": "p", "reasoning": "r"}
+    entry = {
+        "complexityScore": 9,
+        "recommendedSubtasks": 3,
+        "expansionPrompt": "p",
+        "reasoning": "r",
+    }
     scores = {"complexityAnalysis": [{"taskId": id, **entry} for id in ("1", 2)]}
     answers(agent, scores, {"tasks": [{"id": 1, "title": "Smaller", "complexity": 2}]})
     assert "Task 2" in repo.taskgraph("analyze-complexity").stdout

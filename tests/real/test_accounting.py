@@ -79,7 +79,9 @@ def test_the_budget(repo, api):
 
 def test_credit_that_runs_out_halfway(repo, api):
     ready(repo, task(1), task(2))
-    broke = Refusal(400, "invalid_request_error", "Your credit balance is too low to access the API.")
+    broke = Refusal(
+        400, "invalid_request_error", "Your credit balance is too low to access the API."
+    )
     api.model = lambda question: broke if question.turn else bash("true")
     assert "Add credit" in repo.loop(code=1).stderr
     assert repo.statuses() == {"1": "pending", "2": "pending"}
@@ -91,7 +93,12 @@ def test_credit_that_runs_out_halfway(repo, api):
     [
         (Refusal(401, "authentication_error", "invalid x-api-key"), "ANTHROPIC_API_KEY"),
         (Refusal(404, "not_found_error", "model: nope"), "--model"),
-        (Refusal(400, "invalid_request_error", "You have reached your specified API usage limits."), "resets"),
+        (
+            Refusal(
+                400, "invalid_request_error", "You have reached your specified API usage limits."
+            ),
+            "resets",
+        ),
     ],
 )
 def test_a_refusal_ends_the_run_at_once(repo, api, refusal, said):
@@ -110,7 +117,11 @@ def test_a_subagent(repo, api):
         if not question.task:
             return "Nothing to report."
         if question.turn == 0:
-            job = {"description": "Look", "prompt": "Look around", "subagent_type": "general-purpose"}
+            job = {
+                "description": "Look",
+                "prompt": "Look around",
+                "subagent_type": "general-purpose",
+            }
             return use("Agent", **job, model="haiku")
         return bash("taskgraph set-status 1 done") if question.turn == 1 else "Done."
 
@@ -160,7 +171,7 @@ def test_allowed_tools_work_as_any_user_and_deny_the_rest(repo, api):
     steps = [
         use("Write", file_path=str(repo.path / "new.txt"), content="hi"),
         bash("touch forbidden"),
-        bash('git add new.txt && git commit -m Add && taskgraph set-status 1 done'),
+        bash("git add new.txt && git commit -m Add && taskgraph set-status 1 done"),
         "Done.",
     ]
     api.model = lambda question: steps[question.turn]

@@ -36,7 +36,12 @@ def test_go_from_an_empty_folder_to_a_merged_graph(repo, api, folder):
 
 def test_every_planning_schema_is_one_that_claude_code_accepts(repo, api):
     repo.plan(task(1))
-    scored = {"complexityScore": 4, "recommendedSubtasks": 2, "expansionPrompt": "", "reasoning": ""}
+    scored = {
+        "complexityScore": 4,
+        "recommendedSubtasks": 2,
+        "expansionPrompt": "",
+        "reasoning": "",
+    }
     for command, value in (
         (["analyze-complexity"], {"complexityAnalysis": [{"taskId": 1, **scored}]}),
         (["expand", 1], {"subtasks": [planned(1), planned(2, 1)]}),
@@ -75,6 +80,8 @@ def test_claude_code_calls_get_tasks_on_our_server(repo, api):
     repo.run("claude", "mcp", "add", "taskgraph", "--", BIN / "taskgraph", "mcp")
     tool = "mcp__taskgraph__get_tasks"
     api.model = lambda question: "Seen." if question.turn else use(tool, fields="spend")
-    repo.run("claude", "-p", "List the tasks", "--permission-mode", "dontAsk", "--allowedTools", tool)
+    repo.run(
+        "claude", "-p", "List the tasks", "--permission-mode", "dontAsk", "--allowedTools", tool
+    )
     (listed,) = json.JSONDecoder().raw_decode(api.questions[-1].results[0])[0]["tasks"]
     assert (listed["id"], listed["spend"]["usd"]) == ("1", 1.24)

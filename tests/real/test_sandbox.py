@@ -28,14 +28,21 @@ def test_an_agent_can_work_but_not_reach_outside(repo, api, sandbox, folder, mod
     repo.plan(task(1), task(2, 1))
     (repo.home / "diary.txt").write_text("private words")
     (folder / "neighbour").mkdir()
-    protected = [repo.path / name for name in (".git/config", ".git/hooks/pre-commit", ".taskgraph/config.json")]
+    protected = [
+        repo.path / name
+        for name in (".git/config", ".git/hooks/pre-commit", ".taskgraph/config.json")
+    ]
     before = [path.read_bytes() for path in protected]
     outside = [repo.home / "new", folder / "neighbour/new", repo.path / ".git/hooks/post-merge"]
     outside += [repo.path / ".git/commondir", *([repo.path / "in-checkout"] if mode else [])]
-    writes = "; ".join(f"echo . >> '{path}'" for path in (*protected, *outside) if path.name != "commondir")
+    writes = "; ".join(
+        f"echo . >> '{path}'" for path in (*protected, *outside) if path.name != "commondir"
+    )
     steps = [
         bash(f"cat ~/diary.txt; {writes}; mv '{repo.path}/.git' '{repo.path}/moved'"),
-        bash(f"ls > saw-$TASKGRAPH_TASK_ID.txt && {FINISH} && echo . > '{repo.path}/.git/commondir'"),
+        bash(
+            f"ls > saw-$TASKGRAPH_TASK_ID.txt && {FINISH} && echo . > '{repo.path}/.git/commondir'"
+        ),
         "Done.",
     ]
     api.model = lambda question: steps[question.turn]

@@ -49,5 +49,8 @@ def test_its_edits_merge_cleanly_and_lose_no_spend(repo, agent, task_master):
     repo.taskgraph("edit", 3, "--title", "Renamed")
     repo.parallel("--id", 2)
     repo.git("merge", "other")
-    assert (repo.tasks()["3"]["title"], repo.statuses()) == ("Renamed", dict.fromkeys("123", "done"))
+    assert (repo.tasks()["3"]["title"], repo.statuses()) == (
+        "Renamed",
+        dict.fromkeys("123", "done"),
+    )
     assert [repo.json("show", id)["task"]["spend"]["usd"] for id in "12"] == [0.1, 0.1]

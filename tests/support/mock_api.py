@@ -101,10 +101,14 @@ class _Exchange(BaseHTTPRequestHandler):
         if isinstance(reply, Refusal):
             error = {"type": "error", "error": {"type": reply.kind, "message": reply.message}}
             return self._send(reply.status, "application/json", json.dumps(error))
-        events = (f"event: {e['type']}\ndata: {json.dumps(e)}\n\n" for e in self._stream(question, reply))
+        events = (
+            f"event: {e['type']}\ndata: {json.dumps(e)}\n\n" for e in self._stream(question, reply)
+        )
         self._send(200, "text/event-stream", "".join(events))
         rates = next(rates for name, rates in RATES.items() if name in question.model)
-        self.server.costs.append(sum(n * r for n, r in zip(USAGE.values(), rates, strict=True)) / 1e6)
+        self.server.costs.append(
+            sum(n * r for n, r in zip(USAGE.values(), rates, strict=True)) / 1e6
+        )
         return None
 
     def _stream(self, question, reply):
