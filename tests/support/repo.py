@@ -3,11 +3,15 @@
 import json
 import os
 import pwd
+import shlex
 import subprocess
 import sys
 from pathlib import Path
 
 import pexpect
+
+from taskgraph_git.tasks.project import Project
+from taskgraph_git.tasks.receipts import Spend, add_receipt
 
 BIN = Path(sys.executable).parent
 TASKS = ".taskgraph/tasks/tasks.json"
@@ -103,6 +107,24 @@ class Repo:
         self.git("add", "-A")
         self.git("commit", "-q", "--no-verify", "--allow-empty", "-m", message)
         return self.git("rev-parse", "HEAD")
+
+    def on(self, branch, *steps):
+        """Commit each step on the branch: a taskgraph command, or a function to call."""
+        self.git("switch", "-q", branch)
+        for step in steps:
+            self.taskgraph(*shlex.split(step)) if isinstance(step, str) else step()
+            self.commit(f"On {branch}: {step if isinstance(step, str) else 'a change'}")
+
+    def edit_by_hand(self, change):
+        root = json.loads(self.read(self.tasks_file))
+        change(root["master"]["tasks"])
+        self.write(self.tasks_file, json.dumps(root, indent=2) + "\n")
+
+    def add_spend(self, id, usd):
+        """Record an iteration, as the loop does."""
+        with Project(self.path).editing() as file:
+            spend = Spend(round(usd * 1_000_000), 1000, 1)
+            add_receipt(file.graph("master").get(str(id)), os.urandom(5).hex(), spend)
 
     def write_tasks(self, *tasks, tag="master"):
         self.write(self.tasks_file, tasks_text(*tasks, tag=tag))

@@ -1,0 +1,90 @@
+import pytest
+
+from support.repo import TASKS
+
+
+@pytest.fixture
+def clashing(repo):
+    """A merge that stopped on the title and the priority of task 1."""
+    repo.on("side", "edit 1 --title 'Parse the input twice' --priority low")
+    repo.on("main", "edit 1 --title 'Parse the input once' --priority high")
+    repo.git("merge", "side", code=1)
+
+
+def fields(repo):
+    return [clash["field"] for clash in repo.json("resolve")["clashes"]]
+
+
+def test_clashes_outlive_a_blind_commit_and_a_further_merge(repo, clashing, agent):
+    assert "unsettled clash" in repo.run("git", "commit", "-am", "Blind", code=1).stderr
+    repo.commit("Blind")
+    repo.on("side", "set-status 2 done")
+    repo.git("switch", "-q", "main")
+    repo.git("merge", "side")
+    assert fields(repo) == ["title", "priority"]
+    for command, code in ((["list"], 0), (["show", 1], 0), (["validate"], 1)):
+        assert "taskgraph resolve" in repo.taskgraph(*command, code=code).stdout
+    assert "merge clash" in repo.loop(code=None).stdout
+    assert agent.calls() == []
+
+
+def test_setting_a_field_or_editing_it_by_hand_settles_it(repo, clashing):
+    repo.taskgraph("edit", 1, "--priority", "high")
+    assert fields(repo) == ["title"]
+    repo.edit_by_hand(lambda tasks: tasks[0].update(title="Parse it"))
+    assert repo.json("resolve") == {"schemaVersion": 1, "clashes": [], "staged": True}
+    assert "mergeClashes" not in repo.read(TASKS)
+
+
+def test_one_field_at_a_time(repo, clashing):
+    assert "2 clashes left" in repo.taskgraph("resolve", code=1).stdout
+    assert "No clash matches" in repo.taskgraph("resolve", 2, "--ours", code=1).stderr
+    repo.taskgraph("resolve", 1, "--field", "priority", "--theirs")
+    assert repo.git("ls-files", "--unmerged")
+    assert "Next: git commit" in repo.taskgraph("resolve", "--ours").stdout
+    first = repo.tasks()["1"]
+    assert (first["title"], first["priority"]) == ("Parse the input once", "low")
+    repo.git("commit", "--no-edit")
+
+
+def test_in_a_terminal_it_shows_the_sides_and_takes_a_typed_value(repo, clashing):
+    terminal = repo.in_terminal("resolve")
+    terminal.expect(r"(?s)base.*ours \(this branch\).*theirs \(incoming\).*twice.*or skip")
+    terminal.sendline("type")
+    terminal.expect("Value")
+    terminal.sendline("Parse it")
+    terminal.expect("or skip")
+    terminal.sendline("t")
+    terminal.expect("staged")
+    assert (repo.tasks()["1"]["title"], repo.tasks()["1"]["priority"]) == ("Parse it", "low")
+
+
+def test_long_text_is_shown_as_a_difference(repo):
+    text = "".join(f"Step number {number}\n" for number in range(30))
+    repo.on("main", f"edit 1 --details '{text}'")
+    repo.git("branch", "-f", "side")
+    for branch in ("side", "main"):
+        repo.on(branch, f"edit 1 --details '{text.replace('number 20', branch)}'")
+    repo.git("merge", "side", code=1)
+    terminal = repo.in_terminal("resolve")
+    terminal.expect(r"(?s)- Step number 20.*\+ Step main.*\+ Step side.*or skip")
+    assert "number 5" not in terminal.before + terminal.after
+
+
+@pytest.mark.parametrize(("side", "ids"), [("--ours", ["1"]), ("--theirs", ["1", "2"])])
+def test_a_removal_against_an_edit(repo, side, ids):
+    repo.on("side", "depend 1 2")
+    repo.on("main", "remove-task 2")
+    repo.git("merge", "side", code=1)
+    repo.taskgraph("resolve", side)
+    assert [*repo.tasks()] == ids
+    repo.taskgraph("validate")
+
+
+@pytest.mark.parametrize(("side", "links"), [("--ours", [[2], []]), ("--theirs", [[], [1]])])
+def test_neither_side_of_a_cycle_leaves_one(repo, side, links):
+    repo.on("side", "depend 2 1")
+    repo.on("main", "depend 1 2")
+    repo.git("merge", "side", code=1)
+    repo.taskgraph("resolve", side)
+    assert [entry["dependencies"] for entry in repo.tasks().values()] == links
