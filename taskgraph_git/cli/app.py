@@ -135,5 +135,7 @@ def run(arguments: list[str]) -> int:
     try:
         typer.main.get_command(app).main(arguments, prog_name="taskgraph")
     except SystemExit as end:
+        if isinstance(end.__context__, BrokenPipeError):
+            raise end.__context__ from None  # typer would report a closed pipe as a failure.
         return end.code if isinstance(end.code, int) else 0
     return 0

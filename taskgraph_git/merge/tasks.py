@@ -101,7 +101,8 @@ class TaskMerge:
         if each.parent:
             return False
         subtasks = trace(base.subtasks, side.subtasks, [], each)
-        return any(map(self._was_changed, subtasks))
+        strays = [_strays(_subtask_entries(task), task.subtasks) for task in (base, side)]
+        return not same(*strays) or any(map(self._was_changed, subtasks))
 
     def _build_list(self, lineages: list[Lineage], *strays: list[Any]) -> list[Any]:
         tasks = [
@@ -129,6 +130,8 @@ class TaskMerge:
             merged, records = with_records(merger.objects(old, mine, other))
         else:
             merged, records = with_records(_plain_fields(each.latest))
+        # A subtask's place says who its parent is, so a field that repeats it is no clash.
+        records = [r for r in records if not (each.parent and r["field"] in _PARENT_FIELDS)]
         self._fill_id(each, merged)
         records += self._references.fill(each, merged)
         self._fill_subtasks(each, merged)
@@ -163,7 +166,9 @@ class TaskMerge:
         )
         subtasks = self._build_list(each.children or [], *strays)
         if subtasks or merged.get("subtasks") is _FILLED_IN_LATER:
-            merged["subtasks"] = subtasks
+            stored = each.latest.raw.get("subtasks", [])
+            is_as_stored = same(subtasks, _subtask_entries(each.latest))
+            merged["subtasks"] = stored if is_as_stored else subtasks
 
 
 def _plain_fields(task: Task | None) -> Json:
@@ -172,7 +177,7 @@ def _plain_fields(task: Task | None) -> Json:
         return {}
     plain = with_contests(task.raw, besides=(*_OWN_RULES, EXISTENCE))
     gaps = [key for key in _OWN_RULES if key in plain]
-    if task.parent is None and isinstance(plain.get("subtasks"), list):
+    if task.parent is None and "subtasks" in plain:
         gaps.append("subtasks")
     plain.update(dict.fromkeys(gaps, _FILLED_IN_LATER))
     for key in _PARENT_FIELDS if task.parent else ():
@@ -196,7 +201,7 @@ def existence_record(*, removed_by_us: bool) -> Json:
 
 def _subtask_entries(task: Task | None) -> list[Any]:
     stored = task.raw.get("subtasks") if task else None
-    return stored if isinstance(stored, list) else []
+    return stored if isinstance(stored, list) else [stored] if stored else []
 
 
 def _strays(stored: list[Any], tasks: list[Task]) -> list[Any]:
