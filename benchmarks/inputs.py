@@ -2,6 +2,7 @@
 
 import random
 from collections.abc import Callable
+from itertools import product
 from typing import Any, NamedTuple
 
 VOCABULARY = """
@@ -79,10 +80,22 @@ def layers(number: int, chance: random.Random) -> list[int]:
 
 
 def lower_bound(graph: list[Job], workers: int, check_seconds: float = 0) -> float:
-    """No schedule beats the work shared evenly, or the longest chain with its checks."""
-    ends: dict[int, float] = {}
+    """No schedule beats the longest chain, or any set of jobs shared evenly among the workers.
+
+    A set cannot start before its earliest job can, and what waits for it comes after.
+    """
+    by_id = {job.id: job for job in graph}
+    # The branch itself is checked first, and each job's own check follows it.
+    before, after = dict.fromkeys(by_id, check_seconds), dict.fromkeys(by_id, check_seconds)
     for job in graph:
-        ready = max((ends[other] for other in job.dependencies), default=0)
-        ends[job.id] = ready + job.seconds + check_seconds
-    shared = sum(job.seconds for job in graph) / workers + check_seconds
-    return max(shared, *ends.values()) + check_seconds  # The branch itself is checked first.
+        for other in job.dependencies:
+            ready = before[other] + by_id[other].seconds + check_seconds
+            before[job.id] = max(before[job.id], ready)
+    for job in reversed(graph):
+        for other in job.dependencies:
+            after[other] = max(after[other], check_seconds + job.seconds + after[job.id])
+    bounds = [before[job.id] + job.seconds + after[job.id] for job in graph]
+    for head, tail in product(*(sorted({*side.values()})[:30] for side in (before, after))):
+        if work := sum(j.seconds for j in graph if before[j.id] >= head and after[j.id] >= tail):
+            bounds.append(head + work / workers + tail)
+    return max(bounds)

@@ -63,9 +63,6 @@ def _merge_as_text(base: Path, ours: Path, theirs: Path) -> int:
 
 
 def _report(name: str, merged: Merged) -> None:
-    from taskgraph_git.git.operations import operation_in
-    from taskgraph_git.tasks.project import Project
-    from taskgraph_git.ui import clash_views
     from taskgraph_git.ui.text import count, one_line
 
     lines = [
@@ -75,6 +72,10 @@ def _report(name: str, merged: Merged) -> None:
     if len(merged.renumbered) > _MOST_LINES:
         lines.append(f"taskgraph: {len(merged.renumbered):,} tasks were renumbered in all")
     if merged.clashes:
+        from taskgraph_git.git.operations import operation_in
+        from taskgraph_git.tasks.project import Project
+        from taskgraph_git.ui import clash_views
+
         operation = operation_in(Project(Path.cwd()).git_dir)
         lines += [clash_views.summary(clash, operation) for clash in merged.clashes[:_MOST_LINES]]
         found = count(len(merged.clashes), "clash", "clashes")

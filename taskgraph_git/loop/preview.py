@@ -20,8 +20,10 @@ from taskgraph_git.tasks.graph import Graph, Task
 from taskgraph_git.tasks.project import Project
 from taskgraph_git.tasks.scores import Scores
 
-# Each step of a sequential preview ranks the whole graph again.
-MOST_STEPS = 200
+# Each step of a sequential preview ranks the whole graph again, so large graphs get fewer.
+_MOST_STEPS = 200
+_FEWEST_STEPS = 10
+_MOST_TASKS_RANKED = 100_000
 
 
 class Step(NamedTuple):
@@ -46,13 +48,14 @@ def preview(project: Project, graph: Graph, options: Options, settings: Settings
         for task_id, work in works.items()
         if work.stage != "develop" and work.is_resumable(graph.get(task_id))
     }
+    most = min(max(_MOST_TASKS_RANKED // (len(graph.tasks) or 1), _FEWEST_STEPS), _MOST_STEPS)
     order: Sequence[Task | None]
     if options.picks_own_work:
-        order = [None] * min(limit or 0, MOST_STEPS)
+        order = [None] * min(limit or 0, most)
     elif options.workers and not options.task_id:
         order = [*_parallel_order(Selection(graph, works, scores), options)][:limit]
     else:
-        order = [*_sequential_order(graph, works, options, min(limit or 1, MOST_STEPS))]
+        order = [*_sequential_order(graph, works, options, min(limit or 1, most))]
     history = _history(project)
     everything = [cost for costs in history.values() for cost in costs]
     steps = []
@@ -63,7 +66,7 @@ def preview(project: Project, graph: Graph, options: Options, settings: Settings
         only_lands = task is not None and task.id in lands
         estimate = 0 if only_lands else round(mean(like)) if like else None
         steps.append(Step(task, score, setup, only_lands, estimate))
-    return Preview(steps, not options.workers and len(steps) == MOST_STEPS, len(everything))
+    return Preview(steps, not options.workers and len(steps) == most != limit, len(everything))
 
 
 def _history(project: Project) -> dict[Setup, list[int]]:

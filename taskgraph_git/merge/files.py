@@ -2,6 +2,7 @@
 
 from typing import Any, NamedTuple
 
+from taskgraph_git.merge.respelling import sharing_with
 from taskgraph_git.merge.spend import surviving_records
 from taskgraph_git.merge.tasks import TaskMerge, existence_record
 from taskgraph_git.merge.values import ValueMerge, new_records, with_contests, with_records
@@ -81,8 +82,9 @@ def _merge_tag(
     if ours is None or theirs is None:
         return _one_sided_tag(tag, base, ours, theirs, merged)
     base = base or {"tasks": []}
-    graphs = [Graph(tag, raw) for raw in (base, ours, theirs)]
-    tasks = TaskMerge(*graphs, exact_spend=exact_spend)
+    mine = Graph(tag, ours)
+    old, other = (Graph(tag, sharing_with(mine, raw)) for raw in (base, theirs))
+    tasks = TaskMerge(old, mine, other, exact_spend=exact_spend)
     result, records = _merge_fields(*(raw | {"tasks": None} for raw in (base, ours, theirs)))
     result["tasks"] = tasks.run()
     recount(result)

@@ -58,6 +58,8 @@ def match(left: list[Task], right: list[Task], *, additions: bool = False) -> di
 
     `left` is the earlier version, unless both lists are the two sides' `additions`.
     """
+    if not (left and right):
+        return {}
     matching = _Matching(left, right)
     shared = {id(task.raw): task for task in right}
     matching.take({task: shared[id(task.raw)] for task in left if id(task.raw) in shared})

@@ -51,6 +51,9 @@ def trace(
     base: list[Task], ours: list[Task], theirs: list[Task], parent: Lineage | None
 ) -> list[Lineage]:
     """Every task of the three lists, once, in the order that the merged list will have."""
+    if not (base or (ours and theirs)):
+        added = [Lineage(None, task, None, parent) for task in ours]
+        return added + [Lineage(None, None, task, parent) for task in theirs]
     in_ours, in_theirs = match(base, ours), match(base, theirs)
     known = {*in_ours.values(), *in_theirs.values()}
     our_new, their_new = ([task for task in side if task not in known] for side in (ours, theirs))

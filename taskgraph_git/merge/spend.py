@@ -16,6 +16,8 @@ UNRECEIPTED = "unreceipted"
 
 def surviving_records(field: str, base: Raw, ours: Raw, theirs: Raw) -> list[Json]:
     """The open clashes on `field` that neither side has settled."""
+    if not (records_of(ours) or records_of(theirs)):
+        return []
     old, mine, other = (_open_on(field, side) for side in (base, ours, theirs))
     return merge_members(old, mine, other, lambda record: identity({**record, "ours": None}))
 

@@ -154,6 +154,8 @@ def merge_members(
     base: list[Any], ours: list[Any], theirs: list[Any], key: Callable[[Any], Any]
 ) -> list[Any]:
     """Both sides' additions and removals, ours first."""
+    if not (ours or theirs):
+        return []
     in_base, in_ours, in_theirs = (Counter(map(key, side)) for side in (base, ours, theirs))
     wanted: Counter[Any] = Counter()
     for name in {**in_ours, **in_theirs}:

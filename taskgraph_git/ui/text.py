@@ -2,7 +2,6 @@
 
 import os
 import re
-import shutil
 import sys
 from collections.abc import Sequence
 from functools import cache
@@ -45,6 +44,8 @@ def paint(text: str, style: str) -> str:
 
 @cache
 def width() -> int:
+    import shutil
+
     return max(shutil.get_terminal_size().columns, 40)
 
 

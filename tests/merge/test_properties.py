@@ -10,13 +10,14 @@ from contextlib import suppress
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from support.repo import tasks_text
 from taskgraph_git.errors import TaskgraphError
 from taskgraph_git.merge.versions import merge_versions
 from taskgraph_git.tasks import edits, queries
 from taskgraph_git.tasks.clashes import EXISTENCE, open_records
 from taskgraph_git.tasks.file import TasksFile
 from taskgraph_git.tasks.receipts import Spend, add_receipt, receipts_of
+
+from support.repo import tasks_text
 
 KINDS = "add add subtask subtask status priority retitle note depend depend undepend remove spend"
 PLAIN = ("title", "status", "priority")

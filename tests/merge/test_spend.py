@@ -2,8 +2,9 @@ import random
 
 import pytest
 
-from support.repo import TASKS
 from taskgraph_git.tasks.receipts import account_of
+
+from support.repo import TASKS
 
 
 def squash_and_spend_again(repo):

@@ -9,7 +9,6 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from support.repo import TASKS, task, tasks_text
 from taskgraph_git.errors import TaskgraphError, UsageError
 from taskgraph_git.merge.versions import merge_versions
 from taskgraph_git.tasks import edits, ids, queries
@@ -18,6 +17,8 @@ from taskgraph_git.tasks.file import TasksFile
 from taskgraph_git.tasks.jsontext import MAX_BYTES, JsonText
 from taskgraph_git.tasks.money import parse_amount
 from taskgraph_git.tasks.problems import find_problems
+
+from support.repo import TASKS, task, tasks_text
 
 CLEAN = tasks_text(task(1, title="Größe 任务", status="done"), task(2, 1, priority="high"))
 SAVED = {
