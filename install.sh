@@ -15,7 +15,7 @@ fail() { printf 'Error: %s\n%s\n' "$1" "$2" >&2; exit 1; }
 
 command -v git >/dev/null || fail "git is not on PATH." "Install git 2.39 or later."
 python=
-for candidate in ${PYTHON:-python3 python3.13 python3.12 python3.11}; do
+for candidate in ${PYTHON:-python3 python3.14 python3.13 python3.12 python3.11}; do
     if "$candidate" -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null; then
         python=$candidate
         break

@@ -152,10 +152,11 @@ def _time_tools(server: Any, tracker: Tracker, root: str) -> dict[str, Any]:
     def ask(method: str, **params: Any) -> float:
         number, began = next(numbers), time.perf_counter()
         send(id=number, method=method, params=params)
-        while (answer := json.loads(server.stdout.readline())).get("id") != number:
-            pass
-        assert not answer["result"].get("isError"), answer
-        return 1000 * (time.perf_counter() - began)
+        for line in server.stdout:  # One peer also prints text that is not a message.
+            if line.startswith(b"{") and (answer := json.loads(line)).get("id") == number:
+                assert not answer["result"].get("isError"), answer
+                return 1000 * (time.perf_counter() - began)
+        raise EOFError(f"{tracker.name} ended")
 
     client = {"name": "bench", "version": "1"}
     start = ask("initialize", protocolVersion="2025-06-18", capabilities={}, clientInfo=client)

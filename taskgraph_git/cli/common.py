@@ -26,6 +26,7 @@ TrustOption = Annotated[
 BudgetOption = Annotated[
     str | None, typer.Option("--max-budget-usd", metavar="USD", help="Cap the whole run.")
 ]
+PlannerModelOption = Annotated[str | None, typer.Option("--model", help="The planner's model.")]
 IdArgument = Annotated[str, typer.Argument(metavar="ID", help="A task, or a subtask like 3.1.")]
 
 

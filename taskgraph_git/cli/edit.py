@@ -5,8 +5,10 @@ from typing import Annotated, Any
 import typer
 
 from taskgraph_git.cli.common import (
+    BudgetOption,
     IdArgument,
     JsonOption,
+    PlannerModelOption,
     ProjectOption,
     TagOption,
     TrustOption,
@@ -76,6 +78,8 @@ def add_task(
     prompt: Annotated[
         str | None, typer.Option("--prompt", help="Have the model write the task from this.")
     ] = None,
+    model: PlannerModelOption = None,
+    budget: BudgetOption = None,
     trust: TrustOption = False,
     tag: TagOption = None,
     project: ProjectOption = None,
@@ -86,7 +90,7 @@ def add_task(
     if prompt is not None:
         from taskgraph_git.cli.plan import PlanFlags, add_planned_task
 
-        flags = PlanFlags(trust=trust, tag=tag, project=project, as_json=as_json)
+        flags = PlanFlags(model, budget, trust, tag, project, as_json)
         add_planned_task(prompt, values, split_list(depends_on), flags)
         return
     with open_project(project).editing_graph(tag, create=True) as graph:

@@ -13,6 +13,7 @@ from taskgraph_git.cli.common import (
     BudgetOption,
     IdArgument,
     JsonOption,
+    PlannerModelOption,
     ProjectOption,
     TagOption,
     TrustOption,
@@ -48,7 +49,7 @@ Advice = Annotated[str | None, typer.Option("--prompt", help="How to go about it
 
 @dataclass
 class PlanFlags:
-    model: Annotated[str | None, typer.Option("--model", help="The planner's model.")] = None
+    model: PlannerModelOption = None
     budget: BudgetOption = None
     trust: TrustOption = False
     tag: TagOption = None

@@ -28,7 +28,7 @@ from taskgraph_git.tasks.project import Project
 from taskgraph_git.ui.agent_log import log_lines
 from taskgraph_git.ui.report import when
 from taskgraph_git.ui.run_words import agent_facts, cap_phrase, summary_line
-from taskgraph_git.ui.summary import run_json
+from taskgraph_git.ui.summary import agent_json, run_json
 from taskgraph_git.ui.text import count, one_line, paint, safe, table
 
 
@@ -70,6 +70,7 @@ def logs(
     follow: Annotated[bool, typer.Option("--follow", "-f", help="Go on as it works.")] = False,
     tag: TagOption = None,
     project: ProjectOption = None,
+    as_json: JsonOption = False,
 ) -> None:
     """Show what the agents did on a task, in the last run that worked on it."""
     opened = open_project(project)
@@ -83,6 +84,13 @@ def logs(
     folder = Ledger(opened, run_id).logs
     if not folder.exists():
         raise TaskgraphError(f"The logs of run {run_id} are gone.", "Only recent runs keep theirs.")
+    if as_json and (part := _part_in(opened, run_id, task)):
+        agents = [
+            agent_json(agent) | {"events": [*LogReader(folder / f"{agent.id}.jsonl").new_events()]}
+            for agent in part.agents
+        ]
+        print_json(id=task.id, run=run_id, agents=agents)
+        return
     readers: dict[str, LogReader] = {}
     closed: set[str] = set()
     while part := _part_in(opened, run_id, task):

@@ -1,4 +1,4 @@
-"""`init`, `doctor` and `validate`."""
+"""Setting up and checking a project, the demo, and the MCP server's entry."""
 
 import os
 from pathlib import Path

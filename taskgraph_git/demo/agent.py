@@ -66,7 +66,7 @@ def _act(actions: list[str], model: str) -> None:
 
 def main() -> None:
     task_id = os.environ["TASKGRAPH_TASK_ID"]
-    model = "scripted-sonnet" if "sonnet" in sys.argv else "scripted-opus"
+    model = "demo-sonnet" if "sonnet" in sys.argv else "demo-opus"
     if os.environ["TASKGRAPH_ROLE"] == "integrator":
         _MENU.write_text("".join(f"{CHORES[key].title}\n" for key in _IN_THE_MENU))
         subprocess.run(["git", "add", str(_MENU)], check=True)

@@ -62,9 +62,9 @@ def _bar(part: int, whole: int, colour: str) -> ProgressBar:
 
 def workers(view: RunView) -> Table:
     grid = Table(box=None, expand=True, padding=(0, 1, 0, 0), pad_edge=False, header_style="dim")
-    grid.add_column("#", justify="right", style="dim", width=2 if view.workers > 9 else 1)
+    grid.add_column("", style="dim", width=4 if view.workers > 9 else 3)
     grid.add_column("Task", ratio=1, no_wrap=True)
-    grid.add_column("Model", width=10, no_wrap=True)
+    grid.add_column("Model", width=11, no_wrap=True)
     grid.add_column("Phase", width=10, no_wrap=True)
     grid.add_column("Cost", width=6, justify="right", no_wrap=True)
     grid.add_column(" Doing", ratio=1, no_wrap=True, style="dim")
@@ -74,7 +74,7 @@ def workers(view: RunView) -> Table:
         if agent := working.get(number):
             cost = sum(part.micros for part in iterations.get(agent.iteration or 0, [agent]))
             grid.add_row(
-                str(number),
+                f"w{number}",
                 Text(one_line(f"{agent.task.id} {agent.task.title}") if agent.task else "-"),
                 Text(_model(agent.model)),
                 Text(agent.role, ROLE_COLOURS.get(agent.role, "")),
@@ -82,7 +82,7 @@ def workers(view: RunView) -> Table:
                 Text(f" {one_line(agent.action[:200])}"),
             )
         else:
-            grid.add_row(str(number), Text("idle", "dim"))
+            grid.add_row(f"w{number}", Text("idle", "dim"))
     return grid
 
 

@@ -185,6 +185,13 @@ def test_stop_lets_running_tasks_land(repo, agent):
     repo.assert_tidy()
 
 
+def test_logs_as_json(repo, agent):
+    repo.plan(task(1))
+    repo.parallel()
+    (developer,) = repo.json("logs", 1)["agents"]
+    assert [event["type"] for event in developer["events"]] == ["system", "result"]
+
+
 def test_logs_follow_an_agent_and_stay_text(repo, agent):
     repo.plan(task(1))
     agent.does("""
