@@ -9,7 +9,7 @@ from difflib import get_close_matches
 from typing import Any
 
 from taskgraph_git.errors import TaskgraphError
-from taskgraph_git.spend.bands import DEFAULT_BANDS, Band, Setup
+from taskgraph_git.spend.bands import DEFAULT_BANDS, Band, Setup, model_as_meant
 from taskgraph_git.tasks.jsontext import Json
 from taskgraph_git.tasks.project import Project
 
@@ -94,6 +94,8 @@ def _as_meant(value: Any, schema: Json, definitions: Json, place: str) -> Any:
             _as_meant(item, schema["items"], definitions, f"{place}[{index}]")
             for index, item in enumerate(value)
         ]
+    if isinstance(value, str) and schema is definitions["model"]:
+        return model_as_meant(value)
     if isinstance(value, str) and "enum" in schema:
         return value.strip().lower()
     is_quoted_number = isinstance(value, str) and re.fullmatch(r"\s*[0-9]{1,18}\s*", value)

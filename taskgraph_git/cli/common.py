@@ -9,6 +9,7 @@ from typing import Annotated, Any
 import typer
 
 from taskgraph_git.errors import UsageError
+from taskgraph_git.spend.bands import model_as_meant
 from taskgraph_git.tasks.project import Project
 
 ProjectOption = Annotated[
@@ -82,4 +83,4 @@ def one_of(typed: str, choices: Sequence[str], name: str) -> str:
 def model_name(typed: str | None) -> str | None:
     if typed is not None and (typed.startswith("-") or len(typed.split()) != 1):
         raise UsageError(f'"{typed}" is not a model name.', "`taskgraph models` lists some.")
-    return typed and typed.strip()
+    return typed and model_as_meant(typed)

@@ -55,7 +55,7 @@ def _save(planner: Planner, scores: Mapping[Task, Json]) -> dict[Task, Json]:
     path = report_path(project, planner.run.tag)
     with project.lock():
         graph = project.read().graph(planner.run.tag)
-        text = JsonText(disk.read_limited(path) if path.exists() else b"{}\n", project.shown(path))
+        text = JsonText(disk.read_if_written(path) or b"{}\n", project.shown(path))
         old = text.value if isinstance(text.value, dict) else {}
         entries = Scores(project, planner.graph).entries
         kept = {graph.locate(planner.graph.get(key).ref): entry for key, entry in entries.items()}

@@ -21,6 +21,12 @@ class Setup(NamedTuple):
         return ", ".join(filter(None, (self.model, self.effort and f"{self.effort} effort")))
 
 
+def model_as_meant(typed: str) -> str:
+    """An alias such as Opus has one letter case. A provider's own name for a model may not."""
+    name = typed.strip()
+    return name.lower() if name.isalpha() else name
+
+
 class Band(NamedTuple):
     max_score: int
     setup: Setup

@@ -8,6 +8,7 @@ from taskgraph_git.errors import TaskgraphError
 from taskgraph_git.spend.tokens import Tokens
 from taskgraph_git.tasks import disk
 from taskgraph_git.tasks.jsontext import Json
+from taskgraph_git.tasks.money import DOLLAR, micros_of
 from taskgraph_git.tasks.project import Project
 
 # The dearest output, in dollars per million tokens, of the tiers $, $$ and $$$.
@@ -67,7 +68,7 @@ def _overridden(table: Json, own: object, name: str) -> Json:
 
     if isinstance(own, dict):
         own = table | {
-            alias: table.get(alias, {}) | entry if isinstance(entry, dict) else entry
+            alias: table.get(alias, {}) | _as_numbers(entry) if isinstance(entry, dict) else entry
             for alias, entry in own.items()
         }
     for path, reason in schemas.violations("prices", own):
@@ -77,6 +78,11 @@ def _overridden(table: Json, own: object, name: str) -> Json:
         )
     assert isinstance(own, dict)
     return own
+
+
+def _as_numbers(entry: Json) -> Json:
+    amounts = {key: micros_of(value) for key, value in entry.items() if isinstance(value, str)}
+    return entry | {key: micros / DOLLAR for key, micros in amounts.items() if micros is not None}
 
 
 def _price(alias: str, entry: Json) -> Price:

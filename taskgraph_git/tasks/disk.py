@@ -21,11 +21,17 @@ def read_limited(path: Path) -> bytes:
 
 
 def read_json(path: Path, name: str | None = None) -> Any:
-    """The file's value, or None when there is no such file."""
+    """The file's value, or None when there is no such file or it is blank."""
+    data = read_if_written(path)
+    return JsonText(data, name or str(path)).value if data else None
+
+
+def read_if_written(path: Path) -> bytes | None:
     try:
-        return JsonText(read_limited(path), name or str(path)).value
+        data = read_limited(path)
     except FileNotFoundError:
         return None
+    return data if data.strip() else None
 
 
 @contextmanager

@@ -10,6 +10,7 @@ from taskgraph_git.tasks.graph import Graph, Task, TaskRef
 from taskgraph_git.tasks.jsontext import Json, JsonText
 
 DEFAULT_TAG = "master"
+_DECISIVE_KEYS = frozenset({"id", "title", "status", "dependencies", "subtasks"})
 EMPTY_FILE = b'{\n  "master": {\n    "tasks": [],\n    "metadata": {}\n  }\n}\n'
 
 
@@ -62,6 +63,7 @@ class TasksFile:
             raw = self._root if self._is_root(tag) else self._root.get(tag)
             if holds_tasks(raw):
                 assert raw is not None
+                self._refuse_miscased_keys(raw["tasks"])
                 self._graphs[tag] = Graph(tag, raw)
             elif raw is None and (create or not self._root):
                 self._graphs[tag] = Graph(tag, {"tasks": [], "metadata": {}})
@@ -102,6 +104,17 @@ class TasksFile:
 
     def render(self) -> bytes:
         return self.source.render(self.value)
+
+    def _refuse_miscased_keys(self, entries: list[Any]) -> None:
+        """Read as unknown fields, they would make finished or waiting tasks look ready."""
+        for number, entry in enumerate(entries, 1):
+            if type(entry) is dict and not entry.keys() >= _DECISIVE_KEYS:
+                for key in entry:
+                    if key.lower() in _DECISIVE_KEYS and key.lower() not in entry:
+                        raise TaskgraphError(
+                            f'{self.name}: entry {number} of the task list has the key "{key}".',
+                            f'Write it as "{key.lower()}", there and in any other task.',
+                        )
 
     def _is_root(self, tag: str) -> bool:
         return tag == DEFAULT_TAG and is_bare(self._root)

@@ -19,6 +19,14 @@ Json = dict[str, Any]
 # Key (None in a list), where the member starts, where its value starts and ends, the value.
 _Member = tuple[str | None, int, int, int, Any]
 
+_SLIPS = {
+    "//": "a comment",
+    "/*": "a comment",
+    "#": "a comment",
+    "```": "a Markdown fence",
+    "'": "single quotes",
+    "“": "typographic quotes",
+}
 _SPACE = re.compile(r"[ \t\r\n]*").match
 _AFTER_KEY = re.compile(r"[ \t\r\n]*:[ \t\r\n]*").match
 _AFTER_VALUE = re.compile(r"[ \t\r\n]*(,[ \t\r\n]*)?").match
@@ -312,6 +320,11 @@ def _explain(error: ValueError, text: str, name: str) -> NotJson:
     place, cause = "", str(error).partition(";")[0]
     if isinstance(error, json.JSONDecodeError):
         place, cause = f", line {error.lineno}, column {error.colno}", error.msg.removesuffix(" at")
+        before, after = text[: error.pos].rstrip()[-1:], text[error.pos : error.pos + 3]
+        cause = next((name for sign, name in _SLIPS.items() if after.startswith(sign)), cause)
+        cause = (
+            "a comma after the last item" if before == "," and after[:1] in ("]", "}") else cause
+        )
     elif constant := re.search(r"(?<=[\s:,\[])-?(NaN|Infinity)(?=\s*[,\]}])", text):
         return _explain(json.JSONDecodeError(cause, text, constant.start()), text, name)
     return NotJson(

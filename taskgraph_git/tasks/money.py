@@ -12,6 +12,8 @@ CENT = DOLLAR // 100
 
 def micros_of(value: Any) -> int | None:
     """A stored amount of dollars, as a number or a string. None when it is not an amount."""
+    if isinstance(value, str):
+        value = value.strip().removeprefix("$")
     try:
         return None if isinstance(value, bool) else round(float(value) * DOLLAR)
     except (TypeError, ValueError, OverflowError):

@@ -106,8 +106,7 @@ class Project:
     def set_config(self, path: list[str], value: Any) -> None:
         """Change one setting, and leave the rest of the config as it was written."""
         with self.lock():
-            exists = self.config_path.exists()
-            text = JsonText(self.config_path.read_bytes() if exists else b"{}\n", "The config")
+            text = JsonText(disk.read_if_written(self.config_path) or b"{}\n", "The config")
             holder = config = clone(self.config())
             for key in path[:-1]:
                 if not isinstance(holder.get(key), dict):

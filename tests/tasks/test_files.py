@@ -56,6 +56,9 @@ def test_each_form_reads_alike_and_a_write_changes_only_its_value(repo, form):
     [
         (b'{"master": {"tasks": [\n  {"id": 1 "title": "x"}]}}', "line 2, column 12"),
         (b"", "is empty"),
+        (b'{"tasks": [{"id": 1},]}', "a comma after the last item"),
+        (b'{"tasks": [] // none\n}', "a comment"),
+        (b'{"tasks": [{"id": 1, "Status": "done"}]}', 'Write it as "status"'),
         (b"[]", "must hold a JSON object"),
         (b'{"master": {"Tasks": []}}', 'with "tasks" in lower case'),
         (b'{"tasks": [\n{"id": 1, "title": "\xe9"}]}', "line 2: not UTF-8"),
@@ -90,6 +93,19 @@ def test_a_read_only_folder_leaves_the_old_file_whole(repo):
     path.parent.chmod(0o555)
     assert "Permission denied" in repo.taskgraph("set-status", 2, "done", code=1).stderr
     assert path.read_text() == CLEAN
+
+
+def test_settings_and_prices_as_people_type_them(repo):
+    repo.write_tasks(task(1, spend={"usd": "$1.24"}))
+    repo.write(".taskgraph/config.json", "\n")
+    assert repo.json("show", 1)["task"]["spend"]["usd"] == 1.24
+    repo.taskgraph("models", "--role", "qa", "--model", "Haiku")
+    assert repo.json("models")["roles"]["qa"]["model"] == "haiku"
+    repo.configure(Loop={"Roles": {"QA": {"model": " Opus ", "effort": "LOW"}}})
+    repo.write(".taskgraph/prices.json", '{"haiku": {"input": "0.25"}}'.encode("utf-8-sig"))
+    models = repo.json("models")
+    assert models["roles"]["qa"] == {"model": "opus", "effort": "low"}
+    assert models["rows"][0]["input"] == 0.25
 
 
 def test_validate_names_the_task_and_the_field(repo):
