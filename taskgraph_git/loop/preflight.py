@@ -64,12 +64,12 @@ def starting_branch(project: Project, options: Options) -> str | None:
 def billing_notices() -> Iterator[str]:
     for name in ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"):
         if os.environ.get(name):
-            yield f"{name} is set, so this run is billed per token, not to a subscription."
+            yield f"{name} is set, so this run is billed per token."
 
 
 def parallel_notices(project: Project, options: Options, git: Git) -> Iterator[str]:
     if options.merge and not options.verify:
-        yield "Merges are unchecked. To check them, use --verify CMD or set loop.verifyCommand."
+        yield "Merges are unchecked. Give --verify CMD, or set loop.verifyCommand."
     own = f"{project.folder.relative_to(git.folder)}/"
     if changed := [path for path in status_of(git).changed if not path.startswith(own)]:
         more = f" and {len(changed) - 3} more" if len(changed) > 3 else ""
