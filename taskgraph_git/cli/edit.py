@@ -154,7 +154,7 @@ def remove_task(
     with open_project(project).editing_graph(tag) as graph:
         task = graph.get(task_id)
         removed = task_json(task)
-        referring = edits.remove_task(task)
+        referring = edits.remove_tasks(graph, [task])
     if as_json:
         return print_json(task=removed, updated=referring)
     _confirm(task, "Removed", as_json)
@@ -179,7 +179,7 @@ def depend(
     """Make a task wait for others. A cycle is refused."""
     typed_ids = split_list([*(targets or ()), *(on or ())])
     if not typed_ids:
-        raise UsageError("Name what it waits for.", f"Like this: taskgraph depend {task_id} 1 2")
+        raise UsageError("Name what it waits for.", "Like this: taskgraph depend 3 1 2")
     with open_project(project).editing_graph(tag) as graph:
         task = graph.get(task_id)
         for typed in typed_ids:

@@ -18,7 +18,7 @@ from taskgraph_git.errors import TaskgraphError, UsageError
 from taskgraph_git.merge.changes import Change, changes_between, earlier_version, task_changes
 from taskgraph_git.tasks.file import TasksFile
 from taskgraph_git.tasks.graph import Task
-from taskgraph_git.tasks.project import Project
+from taskgraph_git.tasks.project import Project, named_tag
 from taskgraph_git.ui.change_views import change_lines
 from taskgraph_git.ui.text import fit, paint, width
 
@@ -127,7 +127,10 @@ def diff(
         first, last = (name or "HEAD" for name in names[0].split(dots, 1))
         names = [log.merge_base(first, last) if dots == "..." else first, last]
     new = _version(log, log.commit(names[1]), TasksFile(b"{}")) if names[1:] else opened.read()
-    found = changes_between(_version(log, log.commit(names[0]), new), new)
+    old = _version(log, log.commit(names[0]), new)
+    if (tag := named_tag(tag)) and tag not in old.tags:
+        tag = new.graph(opened.current_tag(new, tag)).tag
+    found = changes_between(old, new)
     changes = [change for change in found if tag in (None, change.task.graph.tag)]
     if as_json:
         print_json(changes=[change.as_json() for change in changes])

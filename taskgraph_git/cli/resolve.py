@@ -17,11 +17,12 @@ from taskgraph_git.errors import TaskgraphError, UsageError
 from taskgraph_git.git.operations import Operation, operation_in
 from taskgraph_git.install.rescue import is_unmerged, rescue_text_merge, stage
 from taskgraph_git.merge import settle
-from taskgraph_git.tasks import ids
-from taskgraph_git.tasks.clashes import Clash, all_clashes, clashes_of
+from taskgraph_git.tasks import edits, ids
+from taskgraph_git.tasks.clashes import EXISTENCE, Clash, all_clashes, clashes_of
 from taskgraph_git.tasks.file import TasksFile
+from taskgraph_git.tasks.graph import Graph, Task
 from taskgraph_git.tasks.jsontext import same
-from taskgraph_git.tasks.project import Project
+from taskgraph_git.tasks.project import Project, named_tag
 from taskgraph_git.ui import clash_views
 from taskgraph_git.ui.text import count, one_line, spend_line, wrapped
 
@@ -62,20 +63,13 @@ def resolve(
     operation = operation_in(opened.git_dir)
     notes = [note] if (note := rescue_text_merge(opened)) else []
 
+    tag = _tag_meant(opened, task_id, tag)
+
     def chosen(file: TasksFile) -> list[Clash]:
-        wanted = ids.canonical(task_id).casefold()
         return [
             clash
             for clash in all_clashes(file)
-            if tag in (None, clash.tag)
-            and field in (None, clash.field)
-            and (
-                not wanted
-                or (
-                    clash.task
-                    and wanted in (clash.task.id.casefold(), clash.task.top.id.casefold())
-                )
-            )
+            if tag in (None, clash.tag) and field in (None, clash.field) and _is_on(clash, task_id)
         ]
 
     with opened.editing() as file:
@@ -101,28 +95,53 @@ def resolve(
         print(f"{count(len(left), 'clash', 'clashes')} left. {clash_views.next_steps(left)}")
         raise typer.Exit(0 if side or spend else 1)
     elif staged:
-        print(wrapped(f"No clashes left; the tasks file is staged. Next: {operation.next_step}"))
+        step = f" Next: {operation.next_step}" if operation.name else ""
+        print(wrapped(f"No clashes left; the tasks file is staged.{step}"))
     else:
         print("No clashes left." if had_clashes else "There are no clashes.")
+
+
+def _is_on(clash: Clash, typed_id: str | None) -> bool:
+    names = (clash.task.id, clash.task.top.id) if clash.task else ()
+    return not typed_id or ids.canonical(typed_id).casefold() in map(str.casefold, names)
+
+
+def _tag_meant(project: Project, typed_id: str | None, given: str | None) -> str | None:
+    """None for all tags. An id means one task: in the only tag where it clashes, or the current."""
+    if not (typed_id or named_tag(given)):
+        return None
+    file = project.read()
+    tags = {clash.tag for clash in all_clashes(file) if _is_on(clash, typed_id)}
+    if len(tags) == 1 and not named_tag(given):
+        return tags.pop()
+    graph = file.graph(project.current_tag(file, given))
+    return graph.get(typed_id).graph.tag if typed_id else graph.tag
 
 
 def _settle_all(
     file: TasksFile, clashes: list[Clash], side: str | None, spend: str | None
 ) -> list[str]:
-    """Settle until one changes the list of tasks, which makes the other views stale."""
+    """Settle until one changes the list of tags, which makes the other views stale."""
     notes = []
+    leaving: dict[Graph, list[Task]] = {}
     for clash in clashes:
         if clash.task and not any(same(c.record, clash.record) for c in clashes_of(clash.task)):
             continue
-        place = f"{clash.place[0].upper()}{clash.place[1:]}"
+        place = clash_views.place(clash)
+        place = f"{place[0].upper()}{place[1:]}"
         if clash.task and clash.field == "spend":
             how = spend or side or ""
             notes.append(f"{place}: {spend_line(settle.settle_spend(clash.task, how))} ({how})")
         elif side:
             value = clash_views.value_text(clash.field, clash.record.get(side))
-            notes.append(f"{place}: {clash.field} is {value[:40]} ({side})")
-            if settle.settle_side(file, clash, side):
+            what = "" if clash.field == EXISTENCE else f": {clash.field}"
+            notes.append(f"{place}{what} is {value[:40]} ({side})")
+            if clash.task and settle.removes(clash, side):
+                leaving.setdefault(clash.task.graph, []).append(clash.task)
+            elif settle.settle_side(file, clash, side):
                 break
+    for graph, tasks in leaving.items():
+        edits.remove_tasks(graph, tasks)
     return [*map(one_line, notes)]
 
 

@@ -31,6 +31,8 @@ class FileHistory:
             ) from None
 
     def commit(self, name: str) -> str:
+        if name == "HEAD" and self._repository.head_is_unborn:
+            raise TaskgraphError("There is no history yet.", "Make a first commit.")
         try:
             return str(self._repository.revparse_single(name).peel(pygit2.Commit).id)
         except (KeyError, ValueError, pygit2.GitError):

@@ -70,7 +70,7 @@ def _repository(project: Project) -> Iterator[Check]:
     if not command:
         yield Check("merge driver", "failed", "not set up in this clone", _FIX)
     elif not _driver_is_found(command):
-        yield Check("merge driver", "failed", "its command cannot be found", _FIX)
+        yield Check("merge driver", "failed", "its command does not lead to taskgraph", _FIX)
     else:
         yield Check("merge driver", "ok", "set up in this clone")
     if hooks.are_installed(git, project.git_common_dir):
@@ -81,8 +81,12 @@ def _repository(project: Project) -> Iterator[Check]:
 
 def _driver_is_found(command: str) -> bool:
     """Look for the program without running what the config says."""
-    program = shlex.split(command)[0].removeprefix("t=").rstrip(";").replace("%%", "%")
-    return shutil.which(program) is not None
+    try:
+        program, *arguments = shlex.split(command)
+    except ValueError:
+        return False
+    program = program.removeprefix("t=").rstrip(";").replace("%%", "%")
+    return "merge-driver" in arguments and shutil.which(program) is not None
 
 
 def _agent(program: str) -> Check:

@@ -9,7 +9,6 @@ from taskgraph_git.git.command import Git
 from taskgraph_git.tasks import disk
 
 HOOKS = ("pre-commit", "pre-merge-commit")
-_MARK = b"# taskgraph"
 _SHELL = re.compile(rb"#!.*\b(sh|bash|dash|zsh|ksh)\b.*\n")
 
 
@@ -17,7 +16,7 @@ def _call(name: str) -> bytes:
     # Holds no path, and does nothing without the guard: a hooks folder may be shared or tracked.
     guard = f'taskgraph_guard="$(git rev-parse --git-common-dir)/hooks/taskgraph/{name}"'
     run = '[ ! -x "$taskgraph_guard" ] || "$taskgraph_guard" || exit 1'
-    return f"{guard}; {run} ".encode() + _MARK + b"\n"
+    return f"{guard}; {run} # taskgraph\n".encode()
 
 
 def hooks_folder(git: Git) -> Path:
@@ -57,7 +56,9 @@ def install(git: Git, common_dir: Path) -> None:
 def _calls_guard(hook: Path) -> bool:
     # The pre-commit framework moves the hook that it finds to .legacy, and goes on running it.
     candidates = (hook, hook.with_name(f"{hook.name}.legacy"))
-    return any(os.access(path, os.X_OK) and _MARK in path.read_bytes() for path in candidates)
+    return any(
+        os.access(path, os.X_OK) and _call(hook.name) in path.read_bytes() for path in candidates
+    )
 
 
 def _write_script(path: Path, script: bytes) -> None:

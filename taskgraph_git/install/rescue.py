@@ -46,7 +46,10 @@ def rescue_text_merge(project: Project) -> str | None:
         disk.replace_file(project.tasks_path, text)
     moves = [f"Task {move.old_id} is now {move.new_id}." for move in merged.renumbered]
     return "\n".join(
-        [f"Merged the tasks file field by field. As git left it: {project.shown(copy)}", *moves]
+        [
+            f"Merged the tasks file field by field. It was saved first, as {project.shown(copy)}",
+            *moves,
+        ]
     )
 
 
@@ -57,12 +60,26 @@ def _versions_to_merge(project: Project, current: bytes) -> tuple[bytes, bytes, 
     try:
         JsonText(current, _name(project))
     except NotJson:
+        # Without markers it is a slip in someone's own edits, which a new merge would undo.
+        if not (split := split_markers(current)):
+            return None
         if not (ours and theirs):
-            return split_markers(current)
+            return _sides_of_last_merge(project, current) or split
     else:
-        if current != ours:
+        if current != ours or project.was_settled_here():
             return None
     return (base or b"", ours, theirs) if ours and theirs else None
+
+
+def _sides_of_last_merge(project: Project, current: bytes) -> tuple[bytes, bytes, bytes] | None:
+    """For markers that were committed. They seldom hold the base, and the history does."""
+    git, name = Git(project.root), _name(project)
+    merge = project.checkout and git.maybe("log", "-1", "--format=%H", "--", name)
+    base = merge and git.maybe("merge-base", f"{merge}^1", f"{merge}^2")
+    if not base or git.blob(f"{merge}:./{name}") != current:
+        return None
+    old, ours, theirs = (git.blob(f"{c}:./{name}") for c in (base, f"{merge}^1", f"{merge}^2"))
+    return (old or b"", ours, theirs) if ours and theirs else None
 
 
 def _name(project: Project) -> str:

@@ -12,7 +12,13 @@ from taskgraph_git.tasks.graph import Task
 _PROGRESS_FIELDS = frozenset(
     {"id", "status", "spend", "metadata", "updatedAt", "subtasks", "parentId", "parentTaskId"}
 )
+# Chinese and Japanese have no spaces, so each of their characters counts as a word.
+_WORD = r"[\u2e80-\u9fff]|[^\W\u2e80-\u9fff]+"
 _SHARE_FOR_AN_EDIT = 0.5
+_SHARE_OF_DETAILS = 0.25
+_MOST_PAIRS_OF_A_TEMPLATE = 24
+# A shorter description, such as "TBD", does not make two additions one task.
+_FEWEST_WORDS_FOR_ADDITIONS = 3
 # Two additions have no common past, so they need far more in common.
 _SHARE_FOR_ADDITIONS = 0.85
 _FEWEST_PAIRS_FOR_ADDITIONS = 12
@@ -28,8 +34,13 @@ class _Matching:
         self,
         keys: Callable[[Task], Iterable[Hashable]],
         allowed: Callable[[Task, Task], bool] = lambda a, b: True,
+        *,
+        is_last_word: bool = False,
     ) -> None:
-        """Pair the tasks that share a key with each other and with nobody else."""
+        """Pair the tasks that share a key with each other and with nobody else.
+
+        With `is_last_word`, tasks whose keys point to different partners get none at all.
+        """
         if not (self.left and self.right):
             return
         groups: dict[Hashable, tuple[list[Task], list[Task]]] = {}
@@ -41,6 +52,9 @@ class _Matching:
         found = {(a, b) for a, b in found if allowed(a, b)}
         offers = Counter(task for pair in found for task in pair)
         self.take({a: b for a, b in found if offers[a] == offers[b] == 1})
+        if is_last_word:
+            self.left = [task for task in self.left if task not in offers]
+            self.right = [task for task in self.right if task not in offers]
 
     def by_id_first(self, keys: Callable[[Task], list[str]]) -> None:
         self.by(lambda task: [(key, task.own_id) for key in keys(task)])
@@ -63,6 +77,8 @@ def match(left: list[Task], right: list[Task], *, additions: bool = False) -> di
     matching = _Matching(left, right)
     shared = {id(task.raw): task for task in right}
     matching.take({task: shared[id(task.raw)] for task in left if id(task.raw) in shared})
+    # A task that was copied in an editor shares its uid with the original.
+    matching.by(lambda task: [(task.uid, task.title)] if task.uid else [])
     matching.by_id_first(lambda task: [task.uid, *marks.former_marks(task.raw)] if task.uid else [])
     matching.by(
         lambda task: [(task.own_id, task.text("title"), task.text("description"))], _has_text
@@ -78,15 +94,18 @@ def match(left: list[Task], right: list[Task], *, additions: bool = False) -> di
 def _match_by_text(matching: _Matching, boilerplate: set[str], additions: bool) -> None:
     def texts(task: Task) -> list[tuple[str, str]]:
         title, description = task.text("title").strip(), task.text("description").strip()
+        is_stub = additions and len(re.findall(_WORD, description)) < _FEWEST_WORDS_FOR_ADDITIONS
         found = [
             ("title", title),
-            ("description", "" if description in boilerplate else description),
+            ("description", "" if is_stub or description in boilerplate else description),
         ]
         return [(field, text) for field, text in found if text]
 
     def reads_as_edit(a: Task, b: Task) -> bool:
-        # We mark a task only when we create it, so one that gained a mark is another task.
-        if _marked_apart(a, b) or (b.uid and not a.uid and not additions):
+        # We mark a task only when we create it, so one that gained or lost a mark is another.
+        if _marked_apart(a, b) or (a.uid != b.uid and not additions):
+            return False
+        if marks.fingerprint(a.raw) in marks.of_removed(b.parent.raw if b.parent else b.graph.raw):
             return False
         first, second = _word_pairs(a, boilerplate), _word_pairs(b, boilerplate)
         common = len(first & second)
@@ -95,9 +114,10 @@ def _match_by_text(matching: _Matching, boilerplate: set[str], additions: bool) 
             fewest = max(min(len(first), len(second)), 2 * _FEWEST_PAIRS_FOR_ADDITIONS)
             was_extended = common >= _SHARE_FOR_ADDITIONS * fewest and _titles_alike(a, b)
             return was_extended or common >= _SHARE_FOR_ADDITIONS * most
-        if common > _SHARE_FOR_AN_EDIT * min(len(first), len(second)):
-            return True
-        if common >= _FEWEST_PAIRS_FOR_ADDITIONS and _titles_alike(a, b):
+        is_much = common > _SHARE_FOR_AN_EDIT * min(len(first), len(second)) or (
+            common >= _FEWEST_PAIRS_FOR_ADDITIONS and _titles_alike(a, b)
+        )
+        if is_much and (common > _MOST_PAIRS_OF_A_TEMPLATE or not _share_only_a_template(a, b)):
             return True
         names = (a.raw.keys() | b.raw.keys()) - _PROGRESS_FIELDS
         return sum(not fields.equivalent(n, a.raw.get(n), b.raw.get(n)) for n in names) <= 1
@@ -105,8 +125,8 @@ def _match_by_text(matching: _Matching, boilerplate: set[str], additions: bool) 
     def unmarked(a: Task, b: Task) -> bool:
         return not _marked_apart(a, b)
 
+    matching.by(texts, unmarked, is_last_word=True)
     matching.by(lambda task: [(text, task.own_id) for text in texts(task)], unmarked)
-    matching.by(texts, unmarked)
     matching.by(lambda task: [task.own_id], reads_as_edit)
 
 
@@ -125,6 +145,13 @@ def _match_twins(matching: _Matching) -> None:
 def _titles_alike(a: Task, b: Task) -> bool:
     first, second = ({*re.findall(r"\w+", task.title.casefold())} for task in (a, b))
     return len(first & second) >= max(3, 0.6 * max(len(first), len(second)))
+
+
+def _share_only_a_template(a: Task, b: Task) -> bool:
+    """Like "Add tests for login" and "Add tests for billing", each with details of its own."""
+    first, second = (_pairs_in(task.text("details")) for task in (a, b))
+    differ = len(first & second) < _SHARE_OF_DETAILS * min(len(first), len(second))
+    return differ and {s.title for s in a.subtasks}.isdisjoint(s.title for s in b.subtasks)
 
 
 def _has_text(task: Task, _other: Task) -> bool:
@@ -151,11 +178,8 @@ def _boilerplate(tasks: list[Task]) -> set[str]:
 
 def _word_pairs(task: Task, boilerplate: set[str]) -> set[tuple[str, str]]:
     texts = [*map(task.text, fields.TEXT_FIELDS), *(subtask.title for subtask in task.subtasks)]
-    # Chinese and Japanese have no spaces, so each of their characters counts as a word.
-    word = re.compile(r"[\u2e80-\u9fff]|[^\W\u2e80-\u9fff]+")
-    return {
-        pair
-        for text in texts
-        if text.strip() not in boilerplate
-        for pair in pairwise(word.findall(text.casefold()))
-    }
+    return {pair for text in texts if text.strip() not in boilerplate for pair in _pairs_in(text)}
+
+
+def _pairs_in(text: str) -> set[tuple[str, str]]:
+    return {*pairwise(re.findall(_WORD, text.casefold()))}

@@ -52,6 +52,13 @@ class References:
         else:
             each.references = merge_members(old, mine, other, lambda target: target)
 
+    def keep_links_to_survivors(self, each: Lineage) -> None:
+        """A link went with the task that it named. While that removal is disputed, it stays."""
+        for side in (each.ours, each.theirs) if each.base else ():
+            for target in self._targets(side):
+                if _is_disputed(target) and target not in each.references:
+                    each.references = [*each.references, target]
+
     def differ(self, base: Task, side: Task) -> bool:
         """Whether a side changed them by more than dropping links to tasks that it removed."""
         old, new = {*self._targets(base)}, {*self._targets(side)}
@@ -187,6 +194,10 @@ class References:
                 value = ids.spelled_like(value, target.own_id) if was_bare else target.id
             spelled.setdefault(_name(target), value)
         return list(spelled.values())
+
+
+def _is_disputed(target: Target) -> bool:
+    return isinstance(target, Lineage) and target.kept and target.removed_on_one_side
 
 
 def _name(target: Target) -> str:

@@ -10,12 +10,23 @@ _Hunk = tuple[int, int, tuple[Item, ...]]
 
 def merge_text(base: str, ours: str, theirs: str, *, is_log: bool) -> str | None:
     """Both sides' edits, or None where they overlap. In a log, both may add to the end."""
-    if is_log and ours.startswith(base) and theirs.startswith(base):
+    if is_log and (way := _way_of_adding(base, ours)) and way == _way_of_adding(base, theirs):
+        for shorter, longer in ((ours, theirs), (theirs, ours)):
+            if _way_of_adding(shorter, longer):
+                return longer
         lines = _not_yet_in(ours[len(base) :].split("\n"), theirs[len(base) :].split("\n"))
         added = "\n".join(lines)
         return ours + ("\n" if added and not added[0].isspace() else "") + added
     merged = merge_sequence(base.split("\n"), ours.split("\n"), theirs.split("\n"), is_log=is_log)
     return None if merged is None else "\n".join(merged)
+
+
+def _way_of_adding(base: str, side: str) -> str:
+    """Whether it adds "lines" or "words" to the end. To make 80 into 8080 is neither."""
+    if not side.startswith(base):
+        return ""
+    joint = (base[-1:] or "\n") + side[len(base) : len(base) + 1]
+    return "lines" if {*joint} & {*"\r\n"} else "words" if {*joint} & {*" \t。"} else ""
 
 
 def merge_sequence(

@@ -61,11 +61,15 @@ def settle_spend(task: Task, choice: str | Spend) -> Spend:
     return total
 
 
+def removes(clash: Clash, side: str) -> bool:
+    return clash.field == EXISTENCE and clash.record.get(side) == "removed"
+
+
 def settle_side(file: TasksFile, clash: Clash, side: str) -> bool:
     """Take "ours" or "theirs". True when that makes earlier views of the file stale."""
     if clash.task and clash.field == "spend":
         settle_spend(clash.task, side)
-    elif clash.field == EXISTENCE and clash.record.get(side) == "removed":
+    elif removes(clash, side):
         _remove(file, clash)
         return True
     else:
@@ -113,7 +117,7 @@ def drop_settled_records(file: TasksFile) -> None:
 
 def _remove(file: TasksFile, clash: Clash) -> None:
     if clash.task:
-        edits.remove_task(clash.task)
+        edits.remove_tasks(clash.task.graph, [clash.task])
     else:
         file.replace({key: value for key, value in file.value.items() if key != clash.tag})
 

@@ -17,7 +17,7 @@ from taskgraph_git.merge.values import (
     with_records,
 )
 from taskgraph_git.tasks import fields, ids, marks, receipts
-from taskgraph_git.tasks.clashes import EXISTENCE, store_records
+from taskgraph_git.tasks.clashes import EXISTENCE, open_records, store_records
 from taskgraph_git.tasks.edits import highest_number
 from taskgraph_git.tasks.graph import Graph, Task
 from taskgraph_git.tasks.jsontext import Json, same
@@ -40,6 +40,8 @@ class TaskMerge:
     def run(self) -> list[Any]:
         """The merged `tasks` list."""
         changed = self._decide_what_stays()
+        for each in changed:
+            self._references.keep_links_to_survivors(each)
         holders = [graph.raw for graph in self._graphs]
         dangling = {name for each in changed for name in each.references if isinstance(name, str)}
         assign_ids(self._lineages, _highest_mark(holders), dangling)
@@ -135,6 +137,9 @@ class TaskMerge:
         self._fill_id(each, merged)
         records += self._references.fill(each, merged)
         self._fill_subtasks(each, merged)
+        if status := _status_from_subtasks(each, merged):
+            merged["status"] = status
+            records = [record for record in records if record["field"] != "status"]
         records += fill_spend(merged, *sides, exact=self._exact_spend)
         records += _existence_records(each, sides)
         merged = {key: value for key, value in merged.items() if value is not _FILLED_IN_LATER}
@@ -186,6 +191,26 @@ def _plain_fields(task: Task | None) -> Json:
     if metadata := fields.metadata_of(plain):
         plain["metadata"] = {k: v for k, v in metadata.items() if k not in receipts.PARTS}
     return plain
+
+
+def _status_from_subtasks(each: Lineage, merged: Json) -> str | None:
+    """Where each side's status only followed from its own changes to the subtasks."""
+    base, ours, theirs = each.versions
+    if not (base and ours and theirs and base.subtasks) or "status" in _clashing(ours, theirs):
+        return None
+    old, mine, other = ([(s.id, s.status) for s in task.subtasks] for task in (base, ours, theirs))
+    if old in (mine, other) or any(
+        task.status != fields.status_of_parent(subtask.status for subtask in task.subtasks)
+        for task in (ours, theirs)
+    ):
+        return None
+    subtasks = (raw for raw in merged.get("subtasks") or () if isinstance(raw, dict))
+    status = fields.status_of_parent(fields.status_of(raw.get("status")) for raw in subtasks)
+    return ours.raw.get("status") if status == ours.status else status
+
+
+def _clashing(*tasks: Task) -> set[str]:
+    return {record["field"] for task in tasks for record in open_records(task.raw)}
 
 
 def _existence_records(each: Lineage, sides: list[Mapping[str, Any]]) -> list[Json]:

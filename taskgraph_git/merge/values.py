@@ -11,12 +11,14 @@ from taskgraph_git.tasks import ids
 from taskgraph_git.tasks.clashes import open_records, path_of, store_records
 from taskgraph_git.tasks.fields import equivalent
 from taskgraph_git.tasks.jsontext import Json, same
-from taskgraph_git.tasks.marks import FORMERLY
+from taskgraph_git.tasks.marks import FORMERLY, REMOVED
 
 MISSING: Any = type("Missing", (), {"__repr__": lambda _: "MISSING"})()
 Path = tuple[str, ...]
 
 _TIME_KEY = r"(?i)(last_?)?(created|updated|modified|generated|completed|started|timestamp)"
+# Seconds since 1970, in 2001. A smaller number under such a key is a count or an id.
+_EARLIEST_MOMENT = 10**9
 _RISING_KEYS = ("highestId", "nextId", "lastId")
 _COUNT_KEYS = ("taskCount", "totalTasks", "completedCount")
 
@@ -114,7 +116,7 @@ class ValueMerge:
         if kind not in (dict, list, str) or type(theirs) is not kind:
             return NotImplemented
         if base is MISSING or base is None:
-            if not (self.has_base or kind is dict or path[-1] == FORMERLY):
+            if not (self.has_base or kind is dict or path[-1] in (FORMERLY, REMOVED)):
                 return NotImplemented
             base = kind()
         if type(base) is not kind:
@@ -256,7 +258,7 @@ def _moment(value: Any) -> float | None:
     from datetime import UTC, datetime
 
     if type(value) is int:
-        return value
+        return value if value >= _EARLIEST_MOMENT else None
     try:
         moment = datetime.fromisoformat(value)
     except (TypeError, ValueError):

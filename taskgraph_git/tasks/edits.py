@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 from taskgraph_git.errors import TaskgraphError, UsageError
@@ -48,15 +48,7 @@ def _follow_subtasks(parent: Task, *, reopened: bool) -> None:
         return
     if "status" in clashing_fields(parent):
         return
-    statuses = {subtask.status for subtask in parent.subtasks} - {"cancelled"}
-    if statuses == {"done"}:
-        status = "done"
-    elif statuses and statuses <= {"done", "review"}:
-        status = "review"
-    elif statuses & {"done", "review", "in-progress"}:
-        status = "in-progress"
-    else:
-        status = "pending"
+    status = fields.status_of_parent(subtask.status for subtask in parent.subtasks)
     if status != parent.status and (reopened or status != "pending"):
         set_status(parent, status)
 
@@ -119,15 +111,13 @@ def add_subtask(parent: Task, values: Mapping[str, Any], depends_on: Iterable[st
 
 
 def add_dependency(task: Task, target: Task) -> None:
-    if target is task or target is task.parent:
-        raise TaskgraphError(
-            f"{task.id} cannot wait for {'itself' if target is task else 'its own parent'}.",
-            "Name another task.",
-        )
+    kin = {task.parent: "its own parent", task: "itself"}
+    if relation := "its own subtask" if target.parent is task else kin.get(target):
+        raise TaskgraphError(f"{task.id} cannot wait for {relation}.", "Name another task.")
     if chain := queries.chain_between(target, task):
         raise TaskgraphError(
             f"That would make a cycle: {' → '.join([task.id, *chain])}.",
-            f"Remove one link first: `taskgraph depend {chain[0]} {chain[1]} --remove`.",
+            "Remove one link first, with `taskgraph depend ID ON --remove`.",
         )
     stored = ids.dependency_values(task.raw.get("dependencies"))
     added = [] if target.id in task.dependencies else [_reference(task, target.id)]
@@ -145,21 +135,17 @@ def remove_dependency(task: Task, target_id: str) -> None:
     set_field(task, "dependencies", kept)
 
 
-def remove_task(task: Task) -> list[str]:
-    """Remove it, its subtasks and all references to them. Returns the ids that referred."""
-    gone = {task.id, *(subtask.id for subtask in task.subtasks)}
-    peers = task.parent.subtasks if task.parent else task.graph.tasks
-    if sum(peer.id == task.id for peer in peers) > 1:
-        gone.clear()  # The other task with this id takes over the references.
-    referring = [
-        other
-        for other in task.graph.walk()
-        if other.id not in gone and not gone.isdisjoint(other.dependencies)
-    ]
+def remove_tasks(graph: Graph, tasks: Collection[Task]) -> list[str]:
+    """Remove them, their subtasks and all references to them. Returns the ids that referred."""
+    leaving = {part for task in tasks for part in (task, *task.subtasks)}
+    staying = [other for other in graph.walk() if other not in leaving]
+    # Where ids repeat, the task that stays takes over the references.
+    gone = {task.id for task in leaving} - {other.id for other in staying}
+    referring = [other for other in staying if not gone.isdisjoint(other.dependencies)]
     for other in referring:
         for target_id in gone.intersection(other.dependencies):
             remove_dependency(other, target_id)
-    _detach(task)
+    _detach(graph, tasks)
     return [other.id for other in referring]
 
 
@@ -185,21 +171,30 @@ def promote(subtask: Task) -> Task:
     raw.pop("parentTaskId", None)
     raw.setdefault("subtasks", [])
     graph.edit()["tasks"].append(raw)
-    _detach(subtask)
+    _detach(graph, [subtask])
     return _with_dependencies(graph.tasks[-1], targets)
 
 
-def _detach(task: Task) -> None:
-    graph, parent = task.graph, task.parent
-    holder, key = (parent.edit(), "subtasks") if parent else (graph.edit(), "tasks")
-    peers = parent.subtasks if parent else graph.tasks
-    highest = highest_number(fields.metadata_of(holder), (peer.own_id for peer in peers))
-    if ids.number_of(task.own_id) == highest:
-        fields.own_metadata(holder)[HIGHEST_ID] = highest
-    holder[key] = [raw for raw in holder[key] if raw is not task.raw]
+def _detach(graph: Graph, tasks: Collection[Task]) -> None:
+    by_parent: dict[Task | None, list[Task]] = {}
+    for task in tasks:
+        by_parent.setdefault(task.parent, []).append(task)
+    # Subtasks first: editing a parent needs its place in the list.
+    for parent, leaving in sorted(by_parent.items(), key=lambda group: group[0] is None):
+        holder, key = (parent.edit(), "subtasks") if parent else (graph.edit(), "tasks")
+        peers = parent.subtasks if parent else graph.tasks
+        highest = highest_number(fields.metadata_of(holder), (peer.own_id for peer in peers))
+        if any(ids.number_of(task.own_id) == highest for task in leaving):
+            fields.own_metadata(holder)[HIGHEST_ID] = highest
+        # A branch may still know one by an id that now belongs to another task.
+        if former := [m for task in leaving if not task.uid for m in marks.former_marks(task.raw)]:
+            fields.own_metadata(holder)[marks.REMOVED] = [*marks.of_removed(holder), *former]
+        dropped = {id(task.raw) for task in leaving}
+        holder[key] = [raw for raw in holder[key] if id(raw) not in dropped]
     graph.reload()
-    if parent:
-        _follow_subtasks(graph.get(parent.id), reopened=False)
+    for parent in by_parent:
+        if parent and (still_there := graph.find(parent.id)):
+            _follow_subtasks(still_there, reopened=False)
 
 
 def _new(task_id: int | str, values: Mapping[str, Any]) -> Json:

@@ -1,6 +1,6 @@
 """The meaning of field values, as people and other tools write them."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from taskgraph_git.errors import UsageError
@@ -39,6 +39,13 @@ def status_of(value: Any) -> str:
         return _STATUS_SPELLINGS[value]
     word = "-".join(text_of(value).lower().replace("_", " ").split())
     return _STATUS_SPELLINGS.get(word, word)
+
+
+def status_of_parent(of_subtasks: Iterable[str]) -> str:
+    statuses = {*of_subtasks} - {"cancelled"}
+    if statuses and statuses <= {"done", "review"}:
+        return "review" if "review" in statuses else "done"
+    return "in-progress" if statuses & {"done", "review", "in-progress"} else "pending"
 
 
 def priority_of(value: Any) -> str:

@@ -9,6 +9,8 @@ from taskgraph_git.tasks.jsontext import Json
 
 # Fingerprints and uids that a task had before we renumbered, rewrote or merged it.
 FORMERLY = "formerly"
+# On a tag or parent: the former marks of the tasks that were removed from it.
+REMOVED = "removedMarks"
 
 
 def fingerprint(task: Mapping[str, Any]) -> str:
@@ -18,8 +20,12 @@ def fingerprint(task: Mapping[str, Any]) -> str:
     return blake2s(text.encode(errors="replace"), digest_size=6).hexdigest()
 
 
-def former_marks(task: Mapping[str, Any]) -> list[str]:
-    marks = metadata_of(task).get(FORMERLY)
+def of_removed(holder: Mapping[str, Any]) -> list[str]:
+    return former_marks(holder, REMOVED)
+
+
+def former_marks(task: Mapping[str, Any], key: str = FORMERLY) -> list[str]:
+    marks = metadata_of(task).get(key)
     return [mark for mark in marks if isinstance(mark, str)] if isinstance(marks, list) else []
 
 

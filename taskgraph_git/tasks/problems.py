@@ -3,6 +3,7 @@
 import json
 from collections import Counter
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 from taskgraph_git.tasks import fields, ids, queries, schemas
@@ -91,7 +92,7 @@ def _graph_problems(graph: Graph) -> Iterator[Problem]:
     edges: dict[str, list[str]] = {}
     for task in tasks:
         dependencies = task.dependencies
-        edges.setdefault(task.id, dependencies)
+        edges.setdefault(task.id, queries.must_come_first(task))
         for missing in (name for name in dependencies if graph.find(name) is None):
             message = f"Task {task.id} depends on {missing}, which does not exist."
             hint = f"taskgraph depend {task.id} {missing} --remove"
@@ -102,7 +103,9 @@ def _graph_problems(graph: Graph) -> Iterator[Problem]:
             yield problem("unknown-status", task.id, message, hint, task.status)
     for cycle in queries.cycles(edges):
         message = f"These wait for each other: {' → '.join([*cycle, cycle[0]])}."
-        hint = f"taskgraph depend {cycle[-1]} {cycle[0]} --remove"
+        links = pairwise([cycle[-1], *cycle])
+        waiter, target = next((a, b) for a, b in links if b in graph.get(a).dependencies)
+        hint = f"taskgraph depend {waiter} {target} --remove"
         yield problem(
             "cycle", cycle[0], message, hint, frozenset(_name(graph.find(n)) for n in cycle)
         )

@@ -3,13 +3,14 @@
 import os
 import re
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from taskgraph_git.errors import TaskgraphError
 from taskgraph_git.tasks import disk
+from taskgraph_git.tasks.clashes import CLASHES
 from taskgraph_git.tasks.file import DEFAULT_TAG, TasksFile
 from taskgraph_git.tasks.graph import Graph
 from taskgraph_git.tasks.jsontext import Json, JsonText, clone
@@ -22,6 +23,10 @@ def file_name_for(text: str) -> str:
     return re.sub(
         r"[^A-Za-z0-9_-]", lambda match: "%" + match[0].encode(errors="replace").hex(), text
     )
+
+
+def named_tag(given: str | None) -> str | None:
+    return given or os.environ.get("TASKGRAPH_TAG") or None
 
 
 class Project:
@@ -135,6 +140,20 @@ class Project:
         """Write `file`, which was read under the lock that the caller still holds."""
         if file.edited:
             disk.replace_file(self.tasks_path, file.render())
+            if CLASHES in file.source.text:
+                with suppress(OSError):  # A sandboxed agent cannot write there.
+                    (self.state_dir / "settled").write_text(self._stamp())
+
+    def was_settled_here(self) -> bool:
+        """Whether the file is as one of our commands left it after a clash.
+
+        Settled for our side, it can look just like a merge whose driver never ran.
+        """
+        path = self.state_dir / "settled"
+        return path.exists() and path.read_text() == self._stamp()
+
+    def _stamp(self) -> str:
+        return str(self.tasks_path.stat().st_mtime_ns)
 
     @contextmanager
     def editing(self) -> Iterator[TasksFile]:
@@ -146,7 +165,7 @@ class Project:
 
     def current_tag(self, file: TasksFile, given: str | None = None) -> str:
         tags = file.tags
-        chosen = given or os.environ.get("TASKGRAPH_TAG") or self._remembered_tag()
+        chosen = named_tag(given) or self._remembered_tag()
         if chosen and (given or chosen != DEFAULT_TAG or DEFAULT_TAG in tags):
             alike = [tag for tag in tags if tag.casefold() == chosen.casefold()]
             return alike[0] if len(alike) == 1 else chosen

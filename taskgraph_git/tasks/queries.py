@@ -142,13 +142,23 @@ def cycles(edges: Edges) -> list[list[str]]:
     return found
 
 
+def must_come_first(task: Task) -> list[str]:
+    """Its dependencies, and its open subtasks. A subtask never waits for its own parent."""
+    named = [task_id for task_id in task.dependencies if task_id != task.top.id or not task.parent]
+    if task.finished:
+        return named
+    if task.parent and task.id in task.parent.dependencies:
+        return [*named, task.parent.id]  # It is handed out only once its parent has started.
+    return [*named, *(subtask.id for subtask in task.subtasks if not subtask.finished)]
+
+
 def chain_between(start: Task, goal: Task) -> list[str] | None:
     """The ids by which `start` already depends on `goal`, if it does."""
     came_from: dict[str, str | None] = {start.id: None}
     frontier = [start]
     while frontier and goal.id not in came_from:
         task = frontier.pop()
-        for task_id in task.dependencies:
+        for task_id in must_come_first(task):
             if task_id not in came_from and (found := task.graph.find(task_id)):
                 came_from[task_id] = task.id
                 frontier.append(found)

@@ -22,11 +22,14 @@ def value_text(field: str, value: Any) -> str:
     return value if isinstance(value, str) and value else json.dumps(value, ensure_ascii=False)
 
 
+def place(clash: Clash) -> str:
+    return clash.place + (f" in tag {clash.tag}" if clash.task and clash.tag != DEFAULT_TAG else "")
+
+
 def heading(clash: Clash) -> str:
-    tag = f" in tag {clash.tag}" if clash.task and clash.tag != DEFAULT_TAG else ""
     title = f" ({fit(clash.task.title, 40).rstrip()})" if clash.task else ""
     what = "removed on one side, but needed or changed" if clash.field == EXISTENCE else clash.field
-    return one_line(f"Clash in {clash.place}{tag}{title}: {what}")
+    return one_line(f"Clash in {place(clash)}{title}: {what}")
 
 
 def side_labels(operation: Operation) -> dict[str, str]:

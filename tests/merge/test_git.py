@@ -171,3 +171,30 @@ def test_resolve_rescues_a_text_merge_in_a_clone_without_the_driver(repo, folder
     clone.taskgraph("resolve")
     assert [*titles(clone).values()][2:] == ["Draw the chart", "Export as CSV"]
     assert clone.git("ls-files", "--unmerged") == ""
+
+
+def test_an_edit_to_a_task_that_we_renumbered_and_removed_is_a_clash(repo):
+    repo.on("side", adding(repo, "Export as CSV", "editor"))
+    repo.on("main", adding(repo, "Draw the chart", "editor"))
+    repo.on("main", lambda: repo.git("merge", "side"), "remove-task 4")
+    repo.on("side", "set-status 3 done")
+    repo.on("main")
+    repo.git("merge", "side", code=1)
+    assert (titles(repo)["3"], repo.statuses()["3"]) == ("Draw the chart", "pending")
+
+
+def test_committed_markers_are_merged_against_the_real_base(repo):
+    repo.on("side", "set-status 2 done")
+    repo.on("main", "remove-task 2")
+    repo.write(".git/info/attributes", f"{TASKS} merge=text\n")
+    repo.git("merge", "side", code=1)
+    repo.commit()
+    assert [clash["field"] for clash in repo.json("resolve")["clashes"]] == ["(removed)"]
+
+
+def test_resolve_rescues_a_merge_whose_hand_typed_driver_was_not_found(repo):
+    repo.on("side", "set-status 2 done")
+    repo.on("main", "set-status 1 done")
+    repo.git("-c", "merge.taskgraph.driver=no-such-program %O %A %B", "merge", "side", code=1)
+    repo.taskgraph("resolve")
+    assert repo.statuses() == {"1": "done", "2": "done"}

@@ -14,6 +14,8 @@ def commit(repo, code=0):
     [
         ([task(1, 9)], "does not exist"),
         ([task(1, 2), task(2, 1)], "wait for each other"),
+        ([task(1, subtasks=[task(1, 2)]), task(2, 1)], "wait for each other"),
+        ([task(1, "1.1", subtasks=[task(1)])], "wait for each other"),
         ([task(1), task(1)], "have the id 1"),
     ],
 )
@@ -22,7 +24,7 @@ def test_a_new_fault_stops_a_commit_and_an_old_one_does_not(repo, tasks, cause):
     assert cause in commit(repo, code=1)
     assert cause in repo.taskgraph("validate", code=1).stdout
     repo.commit()
-    repo.taskgraph("set-status", 1, "done")
+    repo.taskgraph("set-status", 1, "review")
     commit(repo)
 
 
@@ -49,7 +51,10 @@ def test_other_commits_start_no_python(repo):
 @pytest.mark.parametrize("hooks", [".git/hooks", "own hooks"])
 @pytest.mark.parametrize(
     "script",
-    ["#!/bin/sh\necho ran >> log\n", "#!/usr/bin/env python3\nopen('log', 'a').write('ran\\n')\n"],
+    [
+        "#!/bin/sh\necho ran >> log # taskgraph\n",
+        "#!/usr/bin/env python3\nopen('log', 'a').write('ran\\n')\n",
+    ],
     ids=["shell", "python"],
 )
 def test_the_users_own_hook_goes_on_running(folder, hooks, script):
@@ -65,6 +70,12 @@ def test_the_users_own_hook_goes_on_running(folder, hooks, script):
     assert repo.read("log") == "ran\n"
     repo.write_tasks(task(1, 9))
     commit(repo, code=1)
+
+
+@pytest.mark.parametrize("command", ["true", "'unclosed", " ", "gone merge-driver %O %A %B"])
+def test_doctor_sees_a_driver_that_is_not_ours(repo, command):
+    repo.git("config", "merge.taskgraph.driver", command)
+    assert "✗ merge driver" in repo.taskgraph("doctor", code=1).stdout
 
 
 @pytest.mark.parametrize("repair", ["init --merge-driver", "doctor --fix"])

@@ -53,7 +53,7 @@ def take_step(graph, key, kind, first, second):
         elif kind == "undepend" and task.dependencies:
             edits.remove_dependency(task, task.dependencies[0])
         elif kind == "remove":
-            edits.remove_task(task)
+            edits.remove_tasks(graph, [task])
         elif kind == "spend":
             add_receipt(task, key, Spend(second, 1, 1))
     if added and second % 2:
@@ -91,6 +91,7 @@ def facts(data):
     return {
         task.raw["key"]: {
             **{field: task.raw.get(field) for field in PLAIN},
+            "has subtasks": bool(task.subtasks),
             "parent": task.top.raw["key"],
             "notes": {word for word in task.text("details").split() if word.startswith("<")},
             "receipts": {*receipts_of(task.raw)},
@@ -118,7 +119,10 @@ def test_swapping_sides_gives_the_same_tasks(three):
     has_cycle = any("dependencies" in t["clashes"] for t in (*one.values(), *other.values()))
     for key, task in one.items():
         assert task["clashes"].keys() == other[key]["clashes"].keys() or has_cycle
-        for field in task.keys() - {"clashes", *task["clashes"], *(["links"] * has_cycle)}:
+        # Each order keeps its own side's value in a clash, and a parent follows its subtasks.
+        family = [t for t in one.values() if t["parent"] == key]
+        open_fields = {field for member in (task, *family) for field in member["clashes"]}
+        for field in task.keys() - {"clashes", *open_fields, *(["links"] * has_cycle)}:
             assert task[field] == other[key][field]
 
 
@@ -135,7 +139,8 @@ def test_every_edit_is_in_the_result_or_in_a_clash(three):
             old = base.get(key, {"notes": set(), "receipts": set(), "links": set()})
             for field in (field for field in PLAIN if task[field] != old.get(field)):
                 clash = result[key]["clashes"].get(field, {})
-                assert task[field] in (result[key][field], clash.get("theirs"))
+                follows_subtasks = field == "status" and task["has subtasks"]
+                assert task[field] in (result[key][field], clash.get("theirs")) or follows_subtasks
             for field in ("notes", "receipts", "links"):
                 if added := task[field] - old[field]:
                     is_held_back = field == "links" and "dependencies" in result[key]["clashes"]

@@ -88,3 +88,29 @@ def test_neither_side_of_a_cycle_leaves_one(repo, side, links):
     repo.git("merge", "side", code=1)
     repo.taskgraph("resolve", side)
     assert [entry["dependencies"] for entry in repo.tasks().values()] == links
+
+
+def test_setting_our_own_value_settles_it_for_good(repo):
+    repo.on("side", "set-status 1 done")
+    repo.on("main", "set-status 1 review")
+    repo.git("merge", "side", code=1)
+    repo.taskgraph("set-status", 1, "review")
+    assert repo.json("resolve") == {"schemaVersion": 1, "clashes": [], "staged": True}
+
+
+def test_a_slip_in_a_hand_edit_does_not_undo_the_edit(repo, clashing):
+    typed = repo.read(TASKS).replace('records",', 'records by hand"')
+    repo.write(TASKS, typed)
+    assert "not valid JSON" in repo.taskgraph("resolve", code=1).stderr
+    assert repo.read(TASKS) == typed
+
+
+def test_an_id_means_one_task_though_two_tags_clash_on_it(repo):
+    repo.on("main", "add-task --title Other --tag next")
+    repo.git("branch", "-f", "side")
+    for branch, status in (("side", "done"), ("main", "review")):
+        repo.on(branch, f"set-status 1 {status}", f"set-status 1 {status} --tag next")
+    repo.git("merge", "side", code=1)
+    repo.taskgraph("resolve", 1, "--theirs")
+    assert [clash["tag"] for clash in repo.json("resolve")["clashes"]] == ["next"]
+    assert "no task 99" in repo.taskgraph("resolve", 99, code=1).stderr
