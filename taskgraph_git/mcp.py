@@ -1,16 +1,20 @@
 """The MCP server: a thin layer over the functions that the commands use."""
 
+import asyncio
 import json
 import os
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
+from contextvars import ContextVar
 from functools import wraps
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from threading import Event
+from typing import Annotated, Any
 
 from mcp.server.mcpserver import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
+from pydantic import Field
 
 from taskgraph_git.agent.run import Run
 from taskgraph_git.agent.settings import load_settings
@@ -31,7 +35,10 @@ from taskgraph_git.tasks.scores import Scores
 from taskgraph_git.ui.usage_views import usage_json
 
 Id = str | int
+Count = Annotated[int, Field(ge=1, le=200)] | None
 Words = str | list[str] | None
+# Set once the client no longer waits for the call, so that its agent stops spending.
+_abandoned: ContextVar[Event] = ContextVar("abandoned")
 _COMPACT = ("id", "title", "status", "priority", "dependencies")
 _READING = ("get_tasks", "get_task", "get_usage")
 _WRITING = ("next_task", "set_task_status", "add_task", "add_note", "parse_prd", "expand_task")
@@ -125,7 +132,7 @@ class Tools:
     def parse_prd(
         self,
         file: str,
-        num_tasks: int | None = None,
+        num_tasks: Count = None,
         append: bool = False,
         force: bool = False,
         tag: str | None = None,
@@ -140,11 +147,11 @@ class Tools:
         )
 
     def expand_task(
-        self, id: Id, num: int | None = None, prompt: str | None = None, tag: str | None = None
+        self, id: Id, num: Count = None, prompt: str | None = None, tag: str | None = None
     ) -> Json:
         """Split a task into subtasks, with a paid model."""
         return self._plan(
-            "expand", tag, lambda p: writing.expand(p, p.graph.get(str(id)), num, prompt)
+            "expand", tag, lambda p: writing.expand(p, [p.graph.get(str(id))], num, prompt)
         )
 
     def get_usage(self, by: str = "model", since: str | None = None) -> Json:
@@ -163,22 +170,26 @@ class Tools:
                 trust.refusal().message, f"Ask the user to run `taskgraph {name}` in a terminal."
             )
         run = Run(project, project.current_tag(project.read(), tag), settings)
+        run.interrupted = _abandoned.get()
         with run.active(name):
             planner = Planner(run)
             tasks = work(planner)
         return {"tasks": [*map(_compact, tasks)], "usd": usd(run.spent), "clashes": planner.clashes}
 
 
-def _answering(tool: Callable[..., Json]) -> Callable[..., str]:
+def _answering(tool: Callable[..., Json]) -> Callable[..., Awaitable[str]]:
     @wraps(tool)
-    def answer(**arguments: Any) -> str:
+    async def answer(**arguments: Any) -> str:
+        _abandoned.set(Event())
         try:
             # Without spaces, because the caller pays for every token.
-            return json.dumps(tool(**arguments), separators=(",", ":"))
+            return json.dumps(await asyncio.to_thread(tool, **arguments), separators=(",", ":"))
         except TaskgraphError as error:
             raise ToolError(f"{error.message} {error.hint}") from None
         except OSError as error:
             raise ToolError(f"{error.filename}: {error.strerror}.") from None
+        finally:
+            _abandoned.get().set()
 
     return answer
 

@@ -99,6 +99,15 @@ def _is_alive(process: psutil.Process) -> bool:
         return False
 
 
+def is_running_in(name: str, folder: Path) -> bool:
+    """Whether someone other than this process has started that program in that folder."""
+    wanted = {"name": name, "cwd": str(folder)}
+    return any(
+        process.info.pop("ppid") != os.getpid() and process.info == wanted
+        for process in psutil.process_iter(["name", "cwd", "ppid"])
+    )
+
+
 def supervise(
     argv: Sequence[str],
     folder: Path,

@@ -105,7 +105,8 @@ class Run:
                 raise
             finally:
                 status, reason, hint = self.ending
-                status = "interrupted" if self.interrupted.is_set() else status
+                if self.interrupted.is_set():
+                    status, reason, hint = "interrupted", reason * (status == "error"), ""
                 self.emit("run_ended", status=status, reason=reason, hint=hint)
                 warden.kill()
                 if not self.has_unrecorded_spend:
@@ -147,6 +148,7 @@ class Run:
             role=request.role,
             task=request.task,
             taskId=request.task_id,
+            title=request.title,
             **request.setup._asdict(),
             score=request.score,
             iteration=request.iteration,

@@ -11,7 +11,6 @@ from taskgraph_git.spend import usage as totals
 from taskgraph_git.spend.ledger import find_run, run_ids
 from taskgraph_git.spend.prices import Prices
 from taskgraph_git.spend.view import RunView
-from taskgraph_git.tasks import disk
 from taskgraph_git.tasks.money import dollars, usd
 from taskgraph_git.ui import usage_views
 from taskgraph_git.ui.report import cache_savings, text_report
@@ -60,7 +59,7 @@ def report(
     if html:
         from taskgraph_git.ui.html_report import html_report
 
-        disk.replace_file(html, html_report(view, prices, opened.root.name).encode())
+        html.write_text(html_report(view, prices, opened.root.name), encoding="utf-8")
     if as_json:
         data = run_json(view)
         data["total"]["cacheSavingsUsd"] = usd(cache_savings(view, prices))

@@ -1,5 +1,6 @@
 """Commands that change tasks."""
 
+import sys
 from typing import Annotated, Any
 
 import typer
@@ -21,6 +22,7 @@ from taskgraph_git.tasks import edits, fields
 from taskgraph_git.tasks.export import task_json
 from taskgraph_git.tasks.graph import Task
 from taskgraph_git.tasks.receipts import spend_of
+from taskgraph_git.tasks.scores import Scores, report_path
 from taskgraph_git.ui.text import one_line, spend_line, status_label
 
 Title = Annotated[str | None, typer.Option("--title", help="One line that names the work.")]
@@ -137,9 +139,13 @@ def edit(
     values = _given(title, description, details, test_strategy, priority, complexity)
     if not values and not promote:
         raise UsageError("Nothing to change.", "Give a field, such as --title or --priority.")
-    with open_project(project).editing_graph(tag) as graph:
+    opened = open_project(project)
+    with opened.editing_graph(tag) as graph:
         task = edits.promote(graph.get(task_id)) if promote else graph.get(task_id)
         edits.set_fields(task, values)
+    if complexity and (score := Scores(opened, graph).of(task)) not in (None, complexity):
+        report = opened.shown(report_path(opened, graph.tag))
+        print(f"Note: the score of {score} in {report} wins over this one.", file=sys.stderr)
     _confirm(task, f"Promoted {task_id} to task" if promote else "Updated", as_json)
 
 

@@ -49,13 +49,14 @@ def go(
         for line in done:
             run.notice(line)
         planner = Planner(run)
-        state = writing.plan_state(planner.graph, file)
+        state = writing.plan_state(planner, file)
         if state == "new":
             tasks = writing.parse_prd(planner, file, number=num_tasks, append=True, force=False)
             run.notice(f"Planned {count(len(tasks), 'task')}: {shape_line(project, run.tag)}")
         elif state == "changed":
             run.notice(
-                f"{file} has changed since it was planned. See `taskgraph parse-prd --append`."
+                f"{file} has changed since the plan was made, and is not planned again.\n"
+                f"To add tasks from it: taskgraph parse-prd {file} --append"
             )
         is_unbuilt = not any(task.status == "done" for task in project.graph(run.tag).tasks)
         run_loop(run, replace(options, starts_empty=is_unbuilt), branch, ask)

@@ -148,9 +148,7 @@ def expand(
 
     def work(planner: Planner) -> list[Task]:
         named = dict.fromkeys(map(planner.graph.get, split_list(task_ids)))
-        tasks = [*named] or writing.expandable(planner)
-        added = planner.for_each(tasks, lambda task: writing.expand(planner, task, number, prompt))
-        return [subtask for subtasks in added for subtask in subtasks]
+        return writing.expand(planner, [*named] or writing.expandable(planner), number, prompt)
 
     planner, subtasks = _plan("expand", flags, work)
     _show(planner, "Added", subtasks, flags)

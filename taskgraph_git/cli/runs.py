@@ -146,6 +146,8 @@ def discard(
     opened = open_project(project)
     found = kept.find(opened, task_id, tag)
     about = f"{found.work.branch}, with {count(kept.commits_on(opened, found.work), 'commit')}"
+    if found.work.has_worktree:
+        about += ", and for good any uncommitted files in its worktree"
     if not yes:
         if not interactive():
             raise TaskgraphError(f"This would delete {about}.", "Add --yes if you mean that.")
@@ -154,4 +156,6 @@ def discard(
     if as_json:
         print_json(id=found.id, branch=found.work.branch, commit=head)
     else:
-        print(f"Deleted {about}. To get it back: git branch {found.work.branch} {head[:12]}")
+        print(
+            f"Deleted {about}.\nTo get the commits back: git branch {found.work.branch} {head[:12]}"
+        )

@@ -13,12 +13,18 @@ class Status(NamedTuple):
     branch: str
     changed: list[str]
     unmerged: list[str]
+    unstaged: list[str]
 
 
 def status_of(git: Git) -> Status:
     options = ("--porcelain=v2", "--branch", "--no-ahead-behind", "--no-renames", "-z")
     lines = git.paths("status", *options, "--untracked-files=all", "--ignore-submodules=none")
     about = dict(line.split(" ", 2)[1:] for line in lines if line[0] == "#")
-    entries = [(line[0], line.split(" ", _FIELDS[line[0]])[-1]) for line in lines if line[0] != "#"]
-    unmerged = [path for kind, path in entries if kind == "u"]
-    return Status(about["branch.oid"], about["branch.head"], [p for _, p in entries], unmerged)
+    entries = [
+        (line[:4], line.split(" ", _FIELDS[line[0]])[-1]) for line in lines if line[0] != "#"
+    ]
+    unmerged = [path for kind, path in entries if kind[0] == "u"]
+    unstaged = [path for kind, path in entries if not (kind[0] == "1" and kind[3] == ".")]
+    return Status(
+        about["branch.oid"], about["branch.head"], [p for _, p in entries], unmerged, unstaged
+    )

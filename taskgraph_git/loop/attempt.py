@@ -120,5 +120,6 @@ class Strikes:
             return f"it failed three times: {self.last_failure}"
         if self.iterations >= self.max_iterations:
             last = f" ({self.last_failure})" if self.last_failure else ""
-            return self.blocked or f"it reached the limit of {self.max_iterations} iterations{last}"
+            limit = f"{self.max_iterations} iteration{'s' * (self.max_iterations > 1)}"
+            return self.blocked or f"it reached the limit of {limit}{last}"
         return self.blocked

@@ -15,7 +15,7 @@ from taskgraph_git.tasks import edits, marks
 from taskgraph_git.tasks.claims import claims_folder, try_lock
 from taskgraph_git.tasks.file import TasksFile
 from taskgraph_git.tasks.graph import Graph, Task, TaskRef
-from taskgraph_git.tasks.receipts import add_receipt
+from taskgraph_git.tasks.receipts import Spend, add_receipt, receipts_of
 
 _TRIES = 20
 
@@ -50,6 +50,7 @@ class Board:
         self.store = WorkStore(run.project)
         # Runs whose spend must be in the file: this one, and any that was killed.
         self.paying: list[RunView] = [run.view]
+        self._erased: list[tuple[TaskRef, str, Spend]] = []
 
     def graph(self) -> Graph:
         return self._project.read().graph(self._run.tag)
@@ -120,6 +121,17 @@ class Board:
         claim.work.stage, claim.work.feedback = "develop", feedback
         self.store.save(claim.work)
 
+    @property
+    def has_erased_receipts(self) -> bool:
+        return bool(self._erased)
+
+    def restore_receipts(self, before: Graph, after: Graph) -> None:
+        """Have those of earlier runs put back, where an agent has reset the file past them."""
+        for task in before.tasks:
+            if (had := receipts_of(task.raw)) and (now := after.locate(task.ref)):
+                lost = had.keys() - receipts_of(now.raw).keys()
+                self._erased += [(task.ref, key, Spend.from_receipt(had[key])) for key in lost]
+
     def record(self, releases: Sequence[Release] = (), detail: str = "") -> None:
         """Give the tasks back, put all spend in the file, and commit that file alone."""
         if self._mainline is None:
@@ -183,10 +195,10 @@ class Board:
         """All of them every time, because an agent can stash or reset the file."""
         with self._run.lock:
             agents = [agent for view in self.paying for agent in view.agents.values()]
-        for agent in agents:
-            ref = agent.task
-            if ref and agent.receipt and (task := file.locate(ref)):
-                add_receipt(task, agent.id, agent.receipt)
+        owed = [(a.task, a.id, a.receipt) for a in agents if a.task and a.receipt]
+        for ref, receipt_id, spend in (*self._erased, *owed):
+            if task := file.locate(ref):
+                add_receipt(task, receipt_id, spend)
 
     def _new_work(self, task: Task, branches: Collection[str] | None) -> Work:
         usual = usual_name(self._run.tag, task.id)

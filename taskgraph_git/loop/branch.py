@@ -1,6 +1,7 @@
 """A task's branch and worktree. Each change is journalled in its `Work` record."""
 
 from taskgraph_git.agent.run import Run
+from taskgraph_git.loop import inspection, statuses
 from taskgraph_git.loop.board import Claim, subject_of
 from taskgraph_git.loop.mainline import Mainline
 from taskgraph_git.loop.task_edits import absorb_task_edits
@@ -15,7 +16,7 @@ class TaskBranch:
         self._run, self._mainline, self._worktrees = run, mainline, worktrees
         self._work, self._task = claim.work, claim.unit
         self._tree: Worktree | None = None
-        self._has_loose_work = False
+        self._has_loose_work = self._was_empty = False
 
     @property
     def tree(self) -> Worktree:
@@ -25,6 +26,7 @@ class TaskBranch:
             assert work.branch
             if not work.base:
                 work.base = work.head = self._mainline.position().tip
+                work.onto = self._mainline.ref
             work.has_worktree = False
             self.save()
             tree = self._worktrees.open(work.name, work.head, "-B", work.branch, work.head)
@@ -35,6 +37,10 @@ class TaskBranch:
                 raise
             self._tree, work.has_worktree = tree, True
             self.save()
+            if work.stage == "develop" and work.parked == work.head:
+                tree.git("reset", "-q", "HEAD~")
+                work.head, work.parked = tree.head(), ""
+                self.save()
         return self._tree
 
     def save(self) -> None:
@@ -46,6 +52,8 @@ class TaskBranch:
         self._tree = self._worktrees.existing(work.name) if work.has_worktree else None
         if self._tree:
             self._tree.unlock()
+            if not (work.stage == "integrate" and work.conflicts):
+                self.abandon_merge()  # It was cut off before an integrator got it.
         else:
             work.merging, work.conflicts = "", []
         if not work.base or work.merging:
@@ -57,10 +65,13 @@ class TaskBranch:
         elif work.stage == "develop" or not git.is_ancestor(work.head, self._mainline.ref):
             work.base = work.head = work.last_answer = ""
             self._tree = None
+            with self._run.project.editing() as file:
+                if task := file.locate(work.ref):
+                    statuses.reopen_subtasks(task, work)
             return "" if work.stage == "develop" else "its branch was deleted"
         if self._tree and work.stage != "develop":
             self.after_agent()
-            return self.commit(finished=True)
+            return self.commit(finished=True) or self.inspect()
         return ""
 
     def after_agent(self) -> None:
@@ -69,16 +80,30 @@ class TaskBranch:
 
     def commit(self, *, finished: bool) -> str:
         """Commit what the agent left. Returns what went wrong."""
+        work, tree = self._work, self.tree
         verb = "Finish" if finished else "Keep unfinished work on"
         message = f"{verb} {subject_of(self._task)}\n\n{marks.trailer(self._task)}\n"
-        problem = self.tree.commit_all(self._work, message, finished=finished)
-        self._worktrees.furnishing.save_submodule_commits(self.tree)
-        return problem
+        before = "" if finished else tree.head()
+        problem = tree.commit_all(work, message, finished=finished)
+        if not (finished or problem) and work.head != before:
+            work.parked = "" if tree.git.commit_id("HEAD^2") else work.head
+        self._worktrees.furnishing.save_submodule_commits(tree)
+        return problem or inspection.nested_repository(tree.git, work)
+
+    def inspect(self) -> str:
+        """What is wrong with work that its developer calls finished."""
+        work, git = self._work, self.tree.git
+        if work.head != work.base:
+            return inspection.botched_merge(git, work)
+        # Asked only once: a task may well need no change.
+        was_asked, self._was_empty = self._was_empty, True
+        return "" if was_asked else inspection.misplaced_work(git, work, self._mainline.name)
 
     def catch_up(self) -> list[str]:
         """Merge the user's branch into this one. With conflicts, the merge stays in progress."""
         work, tree = self._work, self.tree
-        work.merging = self._mainline.position().tip
+        work.merging, work.conflicts = self._mainline.position().tip, []
+        self.save()
         work.conflicts = tree.start_merge(work.merging, self._mainline.tasks_path)
         if not work.conflicts:
             work.base, work.head, work.merging = work.merging, tree.head(), ""
@@ -138,5 +163,7 @@ class TaskBranch:
             work.has_worktree = False
         if delete and work.base:
             # Only if it is where we left it: the user may have committed to it.
-            self._mainline.git.attempt("update-ref", "-d", f"refs/heads/{work.branch}", work.head)
+            ref = f"refs/heads/{work.branch}"
+            if not self._worktrees.is_checked_out(ref):
+                self._mainline.git.attempt("update-ref", "-d", ref, work.head)
             work.base = work.head = ""

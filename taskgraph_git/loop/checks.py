@@ -10,7 +10,8 @@ from taskgraph_git.loop.worktrees import Worktrees
 
 
 def complaint_about(command: str, result: CommandResult, most: int = 12_000) -> str:
-    return f"the check `{command}` failed:\n{result.output[-most:]}".strip()
+    said = f":\n{result.output[-most:]}" if result.output else ", and printed nothing"
+    return f"the check `{command}` failed{said}"
 
 
 class Checks:

@@ -22,12 +22,15 @@ from taskgraph_git.tasks.clashes import clashing_fields
 from taskgraph_git.tasks.graph import Graph
 
 PROGRESS_FILE = "progress.txt"
+# The user may be editing the tasks file, with an editor that saves as they type.
+_SECONDS_TO_FIX_A_SLIP = 10
 
 
 def run_loop(run: Run, options: Options, branch: str | None, ask: Ask | None) -> None:
     """Work until nothing more can be done. `run.ending` then says why."""
     project = run.project
     run.parallel = bool(options.workers)
+    project.patience_seconds = _SECONDS_TO_FIX_A_SLIP
     mainline = Mainline(run, branch if run.parallel else None) if branch else None
     board = Board(run, mainline)
     if project.checkout:
@@ -41,6 +44,12 @@ def run_loop(run: Run, options: Options, branch: str | None, ask: Ask | None) ->
     run.emit("loop_started", workers=options.workers, iterations=limit, maxCost=options.max_cost)
     if options.task_id and (waits := queries.waiting_on(graph.get(options.task_id))):
         run.notice(f"Task {options.task_id} depends on {', '.join(waits)}, which is not done.")
+    for task_id, work in board.store.by_task(graph).items():
+        if work.has_branch and not work.claimed and graph.get(task_id).status == "done":
+            run.notice(
+                f"Task {task_id} is done, but {work.branch} never landed.\n"
+                f"Set it to review to have that landed, or run `taskgraph discard {task_id}`."
+            )
     if run.parallel:
         assert mainline
         for text in preflight.parallel_notices(project, options, mainline.git):
@@ -53,7 +62,8 @@ def run_loop(run: Run, options: Options, branch: str | None, ask: Ask | None) ->
     run.has_unrecorded_spend = False
     graph = board.graph()
     crew.report_progress(graph)
-    run.ending = gate.refusal or _why_nothing_is_left(graph, board.store.by_task(graph), options)
+    works = board.store.by_task(graph)
+    run.ending = gate.refusal or _why_nothing_is_left(graph, works, options, branch)
 
 
 def iteration_limit(graph: Graph, works: Mapping[str, Work], options: Options) -> int | None:
@@ -66,12 +76,14 @@ def iteration_limit(graph: Graph, works: Mapping[str, Work], options: Options) -
 
 
 def _why_nothing_is_left(
-    graph: Graph, works: Mapping[str, Work], options: Options
+    graph: Graph, works: Mapping[str, Work], options: Options, branch: str | None
 ) -> tuple[str, str, str]:
-    wanted = [graph.get(options.task_id)] if options.task_id else graph.tasks
+    named = graph.get(options.task_id) if options.task_id else None
+    wanted = [named.top if options.workers else named] if named else graph.tasks
     left = [task for task in wanted if not task.finished]
     if not left:
-        return "complete", "", ""
+        is_all = all(task.finished for task in graph.tasks)
+        return "complete", "" if is_all else f"Task {wanted[0].id} is finished.", ""
     groups: dict[tuple[str, str], list[str]] = {}
     for task in left:
         work = works.get(task.top.id)
@@ -79,6 +91,9 @@ def _why_nothing_is_left(
             group = ("with a merge clash", "taskgraph resolve")
         elif work and work.claimed:
             group = ("held by another loop", "")
+        elif work and work.is_for_another(branch, task):
+            name = work.onto.removeprefix("refs/heads/")
+            group = (f"finished for the branch {name}", "switch to it, or taskgraph discard {id}")
         elif work and work.has_branch and not options.merge:
             group = ("on a branch", "taskgraph loop --parallel --merge")
         elif task.status == "in-progress" and not work:

@@ -10,9 +10,13 @@ from taskgraph_git.agent.run import Run
 from taskgraph_git.errors import TaskgraphError
 from taskgraph_git.git.command import Git
 from taskgraph_git.git.status import status_of
+from taskgraph_git.git.submodules import submodules
 from taskgraph_git.loop.worktree import Worktree
 from taskgraph_git.tasks import disk
 from taskgraph_git.tasks.project import Project
+
+# Secrets lie near the top. A rule for each file of a copied node_modules would slow git down.
+_MOST_PINNED = 200
 
 
 class SetupFailed(TaskgraphError):
@@ -27,33 +31,24 @@ def ignore_locally(project: Project, paths: list[str]) -> None:
         disk.add_lines(project.git_common_dir / "info" / "exclude", [f"/{p}" for p in escaped])
 
 
-def submodules(git: Git) -> dict[str, str]:
-    """Their paths by name."""
-    if not (git.folder / ".gitmodules").is_file():
-        return {}
-    found = git.maybe("config", "-z", "-f", ".gitmodules", "--get-regexp", r"^submodule\..*\.path$")
-    pairs = (entry.split("\n", 1) for entry in (found or "").split("\0") if "\n" in entry)
-    return {key.removeprefix("submodule.").removesuffix(".path"): path for key, path in pairs}
-
-
 class Furnishing:
     def __init__(self, run: Run) -> None:
         assert run.project.checkout
         self._run, self._checkout = run, run.project.checkout
 
-    def furnish(self, tree: Worktree) -> list[str]:
-        """Returns the files that setup made, which are no part of any task's work."""
+    def furnish(self, tree: Worktree) -> dict[str, str]:
+        """Returns the state of the files that setup made, which is no part of any task's work."""
         self._clone_submodules(tree.folder, self._checkout)
         self._copy_included(tree)
         if not (command := self._run.settings.setup_command):
-            return []
+            return {}
         result = self._run.shell(command, tree.project_folder)
         if not result.ok:
             raise SetupFailed(
                 f"loop.setupCommand failed: {command}\n{result.output[-2000:]}".strip(),
                 "Make it work in a fresh checkout, then run this again.",
             )
-        return status_of(tree.git).changed
+        return {path: tree.state_of(path) for path in status_of(tree.git).changed}
 
     def save_submodule_commits(self, tree: Worktree) -> None:
         """Commits made in a submodule exist only in the worktree's clone, which will go."""
@@ -79,8 +74,9 @@ class Furnishing:
 
     def _copy_included(self, tree: Worktree) -> None:
         wanted = [path for path in self._included if not os.path.lexists(tree.folder / path)]
-        # The rule that ignores a file may itself be uncommitted, and so missing here.
-        if exposed := {*wanted} - {*_ignored(tree.git, wanted)}:
+        # The rule that ignores a file may be uncommitted, or an agent may drop it.
+        nearest = sorted(wanted, key=lambda path: path.count("/"))[:_MOST_PINNED]
+        if exposed := {*wanted} - {*_ignored(tree.git, wanted)} | {*nearest}:
             ignore_locally(self._run.project, sorted(exposed))
         for path in wanted:
             source, target = self._checkout / path, tree.folder / path

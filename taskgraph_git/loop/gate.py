@@ -20,7 +20,7 @@ from taskgraph_git.tasks.money import dollars
 _POLL_SECONDS = 0.2
 # The longest limit of a subscription is a week.
 _LONGEST_WAIT_SECONDS = 8 * 24 * 3600
-_OUTAGES_IN_A_ROW = 3
+_ERRORS_IN_A_ROW = 3
 
 
 class CheckIn(NamedTuple):
@@ -56,6 +56,7 @@ class Seat:
             self.budget,
             task=task.top.ref if task else None,
             task_id=task.id if task else "",
+            title=task.title if task else "",
             iteration=self.iteration,
             worker=self.worker,
             unlanded=True,
@@ -77,6 +78,7 @@ class Gate:
         self._shares = Shares(run.budget) if run.budget else None
         self._seated: list[Seat] = []
         self._waiting = self._admitted = self._numbered = self._outages = 0
+        self._failed_reviews = 0
         self._asking = False
         self._paused_until = 0.0
 
@@ -142,6 +144,11 @@ class Gate:
             for outcome in outcomes:
                 self._react(outcome)
             first = outcomes[0]
+            if seat.role == "qa":
+                has_failed = all(outcome.failed for outcome in outcomes)
+                self._failed_reviews = self._failed_reviews + 1 if has_failed else 0
+                if self._failed_reviews >= _ERRORS_IN_A_ROW:
+                    self.halt(f"Three reviews in a row failed: {first.error}", "Fix that first.")
             if seat.role == "developer" and first.kind in NOT_AN_ATTEMPT and not first.counted:
                 self._admitted -= 1
                 self._numbered -= seat.iteration == self._numbered
@@ -161,7 +168,7 @@ class Gate:
         self._outages = self._outages + 1 if outcome.kind == "outage" else 0
         if outcome.kind == "refused":
             self.halt(outcome.error, outcome.hint)
-        elif self._outages >= _OUTAGES_IN_A_ROW:
+        elif self._outages >= _ERRORS_IN_A_ROW:
             self.halt(f"Three errors in a row: {outcome.error}", "Run this again later.")
         elif outcome.kind == "limit":
             now = time.time()
@@ -179,6 +186,8 @@ class Gate:
         """True once seated, False when it never will be, and None for not yet."""
         if self.is_closed:
             return False
+        if self.is_paused and self._run.marker.stop.exists():
+            return self._refuse("stopped")
         if self._asking or self.is_paused or len(self._seated) >= self._workers:
             return None
         if role == "developer" and self.limit is not None and self._admitted >= self.limit:
@@ -221,10 +230,11 @@ class Gate:
         if answer.choice == "raise":
             return self._is_within_max_cost(role)
         self.accepts_work = answer.choice == "accept"
+        ahead = f", and going on could take that to {dollars(question.predicted)}"
         reason = (
-            f"{dollars(question.spent)} is spent, and going on could take that to "
-            f"{dollars(question.predicted)}, past the cap of {dollars(question.cap)}."
+            f"{dollars(question.spent)} is spent{ahead * (question.predicted > question.spent)}"
         )
+        reason += f", past the cap of {dollars(question.cap)}."
         return answer.choice == "continue" or self._refuse("max-cost", reason)
 
     def _predict(self, role: str) -> int:

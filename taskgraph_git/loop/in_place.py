@@ -20,8 +20,9 @@ class InPlaceChecks:
         self.are_wanted = bool(self._options.verify or self._options.reviewers)
         self._has_passed: bool | None = None
 
-    def before_work(self) -> None:
+    def before_work(self, *, broken_by_a_task: bool) -> None:
         command = self._options.verify
+        self._has_passed = broken_by_a_task or self._has_passed
         if command and self._has_passed is None:
             self._run.notice(f"Checking first: {command}")
             result = self._run.shell(command, self._run.project.root)
@@ -39,7 +40,8 @@ class InPlaceChecks:
             result = run.shell(command, run.project.root)
             if run.interrupted.is_set():
                 return Review("stopped")
-            if self._has_passed and not result.ok:
+            work.broke_check = bool(self._has_passed and not result.ok)
+            if work.broke_check:
                 problem = complaint_about(command, result)
                 run.emit("sent_back", task=work.ref, reason=problem)
                 strikes.fail(problem)

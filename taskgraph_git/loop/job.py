@@ -20,6 +20,7 @@ from taskgraph_git.loop.mainline import Mainline
 from taskgraph_git.loop.review import Reviewers
 from taskgraph_git.loop.worktrees import Worktrees
 from taskgraph_git.tasks.export import task_for_prompt
+from taskgraph_git.tasks.fields import WITHDRAWN
 from taskgraph_git.tasks.graph import Task
 
 # Each follows a change that somebody else landed, so they are not the task's failures.
@@ -100,13 +101,18 @@ class Job:
         self._branch.after_agent()
         self._last_error = outcome.error if outcome.failed else ""
         task = self._board.task_of(self._claim)
-        if task is None or task.status in statuses.WITHDRAWN:
-            reason = f"it was set to {task.status}" if task else "it is no longer in the tasks file"
-            return Ending("unfinished", reason)
+        if task is None:
+            return Ending("unfinished", "it is no longer in the tasks file")
+        if task.status in WITHDRAWN:
+            kind = "blocked" if task.status == "blocked" else "unfinished"
+            return Ending(kind, f"it was set to {task.status}")
         if task.status in statuses.SAID_FINISHED:
             self._strikes.count(outcome, progressed=True)
-            if problem := self._branch.commit(finished=True):
+            if problem := self._branch.commit(finished=True) or self._branch.inspect():
                 return self._send_back(problem)
+            known = {subtask.id for subtask in before.subtasks}
+            if new := [s.id for s in task.subtasks if s.id not in known and s.status == "pending"]:
+                return self._send_back(f"it has new subtasks that are open: {', '.join(new)}")
             work.feedback = ""
             return "review" if self._crew.options.reviewers else "land"
         head, work.head = work.head, tree.head()
@@ -141,6 +147,8 @@ class Job:
         verdict = pending.result()
         if verdict.kind == "landed":
             return Ending("done", commits=verdict.commits)
+        if verdict.kind == "interrupted":
+            return self._stopped()
         if verdict.kind == "held":
             return Ending("held", verdict.reason, paths=verdict.paths)
         if verdict.kind == "rewritten":

@@ -33,6 +33,8 @@ class Kept(NamedTuple):
     def state(self) -> str:
         if self.task is None:
             return "its task is gone"
+        if self.task.finished and not self.work.claimed:
+            return f"not landed; its task is {self.task.status}"
         return "cut off" if self.work.claimed else _STATES[self.work.stage]
 
 
@@ -73,10 +75,10 @@ def discard(project: Project, kept: Kept) -> str:
         if task := file.locate(work.ref):
             if work.claimed:
                 statuses.give_back(task, work, None, "")
-            lost = [sub for sub in task.subtasks if sub.own_id in work.finished_subtasks]
-            for part in (*lost, task):
-                if part.status in ("review", "blocked"):
-                    edits.set_field(part, "status", "pending")
+            if not task.finished:
+                statuses.reopen_subtasks(task, work)
+            if task.status in ("review", "blocked"):
+                edits.set_field(task, "status", "pending")
         WorkStore(project).remove(work)
     empty_trash(project)
     return head

@@ -16,12 +16,12 @@ from taskgraph_git.git.trees import Spine, merge_trees
 from taskgraph_git.loop.board import Board, Claim, Release, subject_of
 from taskgraph_git.loop.checks import Checks, complaint_about
 from taskgraph_git.loop.mainline import CannotMove, Mainline, Position
-from taskgraph_git.loop.statuses import WITHDRAWN
 from taskgraph_git.tasks import marks
+from taskgraph_git.tasks.fields import WITHDRAWN
 
 
 class Verdict(NamedTuple):
-    # landed, conflict, rejected (by the check), rewritten (its base is gone), or held.
+    # landed, conflict, rejected (by the check), rewritten (its base is gone), held or interrupted.
     kind: str
     reason: str = ""
     commits: int = 0
@@ -107,7 +107,7 @@ class LandingQueue:
     def _step(self) -> bool:
         """Do what can be done now. True when that changed something."""
         if self._run.interrupted.is_set():
-            return self._decide(self._entries[0], Verdict("held", "the run was interrupted"))
+            return self._decide(self._entries[0], Verdict("interrupted"))
         at = self._mainline.position()
         tip = onto = _Merged(at.tip, self._mainline.spine(at.tip))
         chain: list[_Entry] = []

@@ -3,8 +3,10 @@
 import time
 from contextlib import AbstractContextManager
 from functools import cached_property, lru_cache
+from itertools import count
 from typing import NamedTuple
 
+from taskgraph_git.agent.processes import is_running_in
 from taskgraph_git.agent.run import Run
 from taskgraph_git.errors import TaskgraphError
 from taskgraph_git.git.command import GitError
@@ -36,7 +38,7 @@ class Mainline:
         is_inside = real_path.is_relative_to(project.checkout)
         path = real_path if is_inside else project.tasks_path
         self.tasks_path = path.relative_to(project.checkout).as_posix()
-        self._is_inside = is_inside
+        self._is_inside, self._run, self._was_in_use = is_inside, run, False
         self.spine = lru_cache(256)(lambda tree: Spine(self.git, tree, self.tasks_path))
 
     @cached_property
@@ -65,21 +67,33 @@ class Mainline:
 
     def advance(self, at: Position, commit: str) -> bool:
         """Fast-forward. False when the branch is no longer where `at` says."""
-        for tries_left in reversed(range(_TRIES)):
+        for tries in count():
             if self.position() != at:
                 return False
             try:
                 self._fast_forward(at, commit)
                 break
             except GitError as error:
-                # An editor or a shell prompt holds git's lock for a moment.
-                if ".lock" not in error.output or not tries_left:
+                if not self._wait_for_lock(error, tries):
                     if self.position() != at:
                         return False
                     raise CannotMove(error.output) from None
-                time.sleep(0.1)
         tip = self.position().tip
         return tip == commit or self.git.is_ancestor(commit, tip)
+
+    def _wait_for_lock(self, error: GitError, tries: int) -> bool:
+        """A prompt holds git's lock for a moment, and `git commit -a` while its editor is open."""
+        if ".lock" not in error.output:
+            return False
+        time.sleep(0.1)
+        is_in_use = tries >= _TRIES and is_running_in("git", self.git.folder)
+        if is_in_use and tries == _TRIES:
+            self._run.notice("Waiting for your git command to finish.")
+        if is_in_use:
+            self._was_in_use = True
+            return not self._run.interrupted.wait(0.4)
+        was_in_use, self._was_in_use = self._was_in_use, False
+        return tries < _TRIES or was_in_use
 
     def _fast_forward(self, at: Position, commit: str) -> None:
         if not at.checked_out:
@@ -104,13 +118,12 @@ class Mainline:
         if not at.checked_out:
             return self.advance(at, commit)
         entry = f"{spine.mode},{blob},{self.tasks_path}"
-        for tries_left in reversed(range(_TRIES)):
+        for tries in count():
             try:
                 self.git("update-index", "--add", "--cacheinfo", entry)
                 break
-            except GitError:
-                if not tries_left:
+            except GitError as error:
+                if not self._wait_for_lock(error, tries):
                     raise
-                time.sleep(0.1)
         subject = message.partition("\n")[0]
         return self.git.maybe("update-ref", "-m", subject, self.ref, commit, at.tip) is not None

@@ -2,11 +2,13 @@
 
 import threading
 import time
+from collections import Counter
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
 
 from taskgraph_git.errors import TaskgraphError
+from taskgraph_git.git.operations import operation_in
 from taskgraph_git.git.status import status_of
 from taskgraph_git.loop.board import Claim
 from taskgraph_git.loop.checks import Checks, complaint_about
@@ -26,6 +28,7 @@ from taskgraph_git.tasks.scores import Scores
 _POLL_SECONDS = 0.25
 _SECONDS_BETWEEN_LOOKS = 2
 _MOST_JOBS = 256
+_MOST_RETRIES = 3
 
 
 class ParallelLoop:
@@ -34,7 +37,7 @@ class ParallelLoop:
         self._run, self._gate, self._options = crew.run, crew.gate, crew.options
         self._jobs: dict[Future[None], Claim] = {}
         self._endings: dict[Claim, Ending] = {}
-        self._retried: set[str] = set()
+        self._retries: Counter[str] = Counter()
         self._wake = threading.Event()
         self._gate.on_change = self._wake.set
         self._is_held_up = False
@@ -148,7 +151,13 @@ class ParallelLoop:
         def ids_of(claims: Iterable[Claim]) -> set[str]:
             return {task.id for claim in claims if (task := graph.locate(claim.work.ref))}
 
+        for claim, ending in self._endings.copy().items():
+            task = ending.outcome in ("blocked", "done") and graph.locate(claim.work.ref)
+            if task and task.status == "pending" and self._is_on_branch():
+                del self._endings[claim]  # The user has opened it again.
         skip = ids_of([*self._jobs.values(), *self._endings.copy()])
+        ref = self._mainline.ref
+        skip |= {key for key, work in works.items() if work.is_for_another(ref, graph.get(key))}
         if not self._options.merge:
             in_review = {task.id for task in graph.tasks if task.status == "review"}
             skip |= {
@@ -202,17 +211,18 @@ class ParallelLoop:
         """Let work try again to land, once the user's changes to its files are gone."""
         held = {claim: ending for claim, ending in self._endings.copy().items() if ending.paths}
         is_due = now or time.monotonic() - self._looked_at_checkout > _SECONDS_BETWEEN_LOOKS
-        if not (held and is_due) or self._gate.is_closed:
+        is_busy = held and operation_in(self._run.project.git_dir).name
+        if not (held and is_due) or is_busy or self._gate.is_closed:
             return False
         self._looked_at_checkout = time.monotonic()
         changed = status_of(self._mainline.git).changed
         freed = [
             claim
             for claim, ending in held.items()
-            if ending.paths.isdisjoint(changed) and claim.work.name not in self._retried
+            if ending.paths.isdisjoint(changed) and self._retries[claim.work.name] < _MOST_RETRIES
         ]
         for claim in freed:
-            self._retried.add(claim.work.name)
+            self._retries[claim.work.name] += 1
             del self._endings[claim]
             self._wake.set()
         return bool(freed)

@@ -8,7 +8,7 @@ from taskgraph_git.errors import TaskgraphError, UsageError
 from taskgraph_git.git.command import Git
 from taskgraph_git.git.operations import operation_in
 from taskgraph_git.git.status import status_of
-from taskgraph_git.loop.furnishing import submodules
+from taskgraph_git.git.submodules import submodules
 from taskgraph_git.loop.options import Options
 from taskgraph_git.tasks.project import Project
 

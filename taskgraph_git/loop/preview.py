@@ -12,7 +12,7 @@ from taskgraph_git.loop.options import Options
 from taskgraph_git.loop.selection import Selection, next_unit
 from taskgraph_git.loop.work import Work, WorkStore
 from taskgraph_git.spend.bands import Setup
-from taskgraph_git.spend.usage import all_runs
+from taskgraph_git.spend.usage import all_runs, decided_tasks
 from taskgraph_git.spend.view import COMPLETED
 from taskgraph_git.tasks import edits
 from taskgraph_git.tasks.clashes import clashing_fields
@@ -64,7 +64,8 @@ def preview(project: Project, graph: Graph, options: Options, settings: Settings
         setup = developer_setup(score, options, settings)
         like = history.get(setup, everything)
         only_lands = task is not None and task.id in lands
-        estimate = 0 if only_lands else round(mean(like)) if like else None
+        parts = len(task.parent.subtasks) if task and task.parent else 1
+        estimate = 0 if only_lands else round(mean(like) / parts) if like else None
         steps.append(Step(task, score, setup, only_lands, estimate))
     return Preview(steps, not options.workers and len(steps) == most != limit, len(everything))
 
@@ -72,11 +73,9 @@ def preview(project: Project, graph: Graph, options: Options, settings: Settings
 def _history(project: Project) -> dict[Setup, list[int]]:
     """What each completed task cost in all, by the setup that it began on."""
     costs: dict[Setup, list[int]] = {}
-    for view in all_runs(project):
-        for task in view.tasks.values():
-            known = task.agents and all(agent.cost_known for agent in task.agents)
-            if task.outcome in COMPLETED and known:
-                costs.setdefault(task.agents[0].setup, []).append(task.micros)
+    for task in decided_tasks(all_runs(project)):
+        if task.outcome in COMPLETED and task.agents and all(a.cost_known for a in task.agents):
+            costs.setdefault(task.agents[0].setup, []).append(task.micros)
     return costs
 
 

@@ -14,6 +14,7 @@ from taskgraph_git.loop.gate import Gate, Seat
 from taskgraph_git.loop.options import Options
 from taskgraph_git.loop.work import Work
 from taskgraph_git.loop.worktrees import Worktrees
+from taskgraph_git.spend.budget import FLOOR
 from taskgraph_git.spend.view import NOT_AN_ATTEMPT
 from taskgraph_git.tasks.export import task_for_prompt
 from taskgraph_git.tasks.graph import Task
@@ -50,17 +51,17 @@ class Reviewers:
             if not self._gate.enter(seat, "qa"):
                 return Review("passed" if self._gate.accepts_work else "stopped")
             self._gate.begin(seat)
-            budget = seat.budget and seat.budget // missing
-            with ThreadPoolExecutor(missing) as pool:
+            at_once = min(missing, max(seat.budget // FLOOR, 1)) if seat.budget else missing
+            budget = seat.budget and seat.budget // at_once
+            with ThreadPoolExecutor(at_once) as pool:
                 asked = [
-                    pool.submit(self._ask, seat, budget, task, base, head) for _ in range(missing)
+                    pool.submit(self._ask, seat, budget, task, base, head) for _ in range(at_once)
                 ]
             outcomes = [future.result() for future in asked]
             self._gate.settle(seat, outcomes)
             reviews += [o.structured for o in outcomes if _is_review(o.structured)]
-            rounds += not any(
-                o.kind in (*NOT_AN_ATTEMPT, "interrupted", "budget") for o in outcomes
-            )
+            excused = (*NOT_AN_ATTEMPT, "interrupted", "budget")
+            rounds += any(not _is_review(o.structured) and o.kind not in excused for o in outcomes)
         score = None if missing else mean(review["score"] for review in reviews)
         threshold = self._options.qa_threshold
         self._run.emit("reviewed", task=task.ref, score=score, threshold=threshold)

@@ -58,6 +58,8 @@ class SequentialLoop:
             return False
         self._latest = self._head()
         outcome, _ = self._iterate(None, self._own_work)
+        if self._board.has_erased_receipts:
+            self._board.record()
         if (reason := outcome.said("loop-complete")) is not None:
             self._gate.refusal = ("complete", reason, "")
         elif blocked := self._strikes[""].blocked:
@@ -77,7 +79,8 @@ class SequentialLoop:
         is_seated = only_needs_checks or self._gate.enter(self._seat, "developer")
         if not (is_seated or (self._gate.accepts_work and work and work.awaits_acceptance)):
             return False
-        self._checks.before_work()
+        culprits = (graph.get(key) for key, each in works.items() if each.broke_check)
+        self._checks.before_work(broken_by_a_task=unit.top in [*culprits])
         ref, status = unit.ref, unit.status
         for claim in self._board.claim({ref: status}, gated=self._checks.are_wanted):
             result = _Result("unfinished")
@@ -114,6 +117,8 @@ class SequentialLoop:
             return self._not_yet(strikes)
         self._ended.add(unit.id)
         work.last_answer = work.feedback = ""
+        if unit.status == "blocked":
+            return _Result("blocked", "it was set to blocked")
         return _Result("unfinished", f"{unit.id} is {unit.status}")
 
     def _check(self, claim: Claim, task: Task) -> _Result | None:
@@ -142,15 +147,17 @@ class SequentialLoop:
 
     def _iterate(self, unit: Task | None, work: Work) -> tuple[Outcome, Graph]:
         """Run the developer. Returns the tasks as it left them, too."""
-        before = (self._latest, _statuses(unit.graph if unit else self._board.graph()))
+        start, before = self._latest, unit.graph if unit else self._board.graph()
         work.awaits_acceptance = False
         outcome, setup = self._crew.developer.iterate(
             self._seat, self._run.project.root, unit, work, self._resumable
         )
         self._latest = self._head()
         graph = self._board.graph()
-        progressed = before != (self._latest, _statuses(graph))
+        self._board.restore_receipts(before, graph)
         unit_id = unit.id if unit else ""
+        progressed = _statuses(before, unit_id) != _statuses(graph, unit_id)
+        progressed = progressed or self._has_committed_since(start)
         self._strikes[unit_id].count(outcome, progressed=progressed)
         if outcome.failed:
             self._errors.append((unit_id, outcome.error))
@@ -161,6 +168,13 @@ class SequentialLoop:
         is_mistaken = unit and outcome.said("loop-complete") is not None and _has_more(graph, unit)
         self._remember_session(outcome, setup, usable=progressed and not is_mistaken)
         return outcome, graph
+
+    def _has_committed_since(self, start: str) -> bool:
+        """A commit that only sweeps up our claim in the tasks file is no work."""
+        if start == self._latest or not (start and self._mainline):
+            return start != self._latest
+        changed = self._mainline.git.maybe("diff", "--name-only", "-z", start, self._latest)
+        return changed != f"{self._mainline.tasks_path}\0"
 
     def _remember_session(self, outcome: Outcome, setup: Setup, *, usable: bool) -> None:
         has_room = outcome.context_tokens < self._run.settings.resume_max_context_tokens
@@ -173,6 +187,12 @@ class SequentialLoop:
         work = claim.work
         span = f"{start}..{self._latest}" if start and self._latest not in (start, "") else ""
         blocked = result.outcome == "blocked"
+        if blocked and work.broke_check and self._options.verify:
+            work.retry = True
+            self._gate.halt(
+                f"Task {claim.unit.id} left the check failing, and others would be blamed for it.",
+                "Fix or revert its commits, or run this again to let it try once more.",
+            )
         release = (
             Release.set_aside(claim, result.reason) if blocked else Release(claim, result.status)
         )
@@ -183,14 +203,18 @@ class SequentialLoop:
         if is_over:
             self._ended.add(claim.unit.id)
         has_news = work.feedback or work.last_answer or work.stage != "develop" or work.gated
-        self._board.let_go(claim, forget=not work.retry and (is_over or not has_news))
+        # What reviewers found, and where its diff begins, hold if it is opened again.
+        is_kept = work.retry or (has_news and not is_over) or (blocked and work.feedback)
+        self._board.let_go(claim, forget=not is_kept)
 
     def _head(self) -> str:
         return (self._mainline and self._mainline.git.commit_id("HEAD")) or ""
 
 
-def _statuses(graph: Graph) -> list[tuple[str, str]]:
-    return [(task.id, task.status) for task in graph.walk()]
+def _statuses(graph: Graph, claimed_id: str) -> list[tuple[str, str]]:
+    """Handing the claim back changes nothing."""
+    unchanged = [(claimed_id, "pending"), (claimed_id, "in-progress")]
+    return [pair for task in graph.walk() if (pair := (task.id, task.status)) not in unchanged]
 
 
 def _has_more(graph: Graph, unit: Task) -> bool:

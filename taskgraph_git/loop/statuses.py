@@ -9,7 +9,6 @@ from taskgraph_git.tasks.graph import Task
 # Any other status on a claimed task is someone's decision, and stays.
 UNDER_WAY = ("in-progress", "review", "done")
 SAID_FINISHED = ("review", "done")
-WITHDRAWN = ("cancelled", "deferred", "blocked")
 
 
 def _parts(task: Task) -> dict[str, Task]:
@@ -32,6 +31,15 @@ def take(unit: Task, work: Work) -> None:
         if key in parts and parts[key].status == "review":
             _put_back(parts[key], "done")
     _put_back(unit, "in-progress" if work.stage == "develop" else "review")
+
+
+def reopen_subtasks(task: Task, work: Work) -> None:
+    """Those that were finished only on a branch that is gone."""
+    for subtask in task.subtasks:
+        if subtask.own_id in work.finished_subtasks and subtask.status in SAID_FINISHED:
+            edits.set_field(subtask, "status", "pending")
+            work.prior[subtask.own_id] = "pending"
+    work.finished_subtasks = []
 
 
 def hide_claim(task: Task, work: Work) -> None:

@@ -4,10 +4,12 @@ from taskgraph_git.agent.run import Run
 from taskgraph_git.errors import TaskgraphError
 from taskgraph_git.git.command import literal
 from taskgraph_git.loop.mainline import Mainline
+from taskgraph_git.loop.statuses import SAID_FINISHED
 from taskgraph_git.loop.work import Work
 from taskgraph_git.loop.worktree import Worktree
 from taskgraph_git.merge.files import merge_files
 from taskgraph_git.tasks import edits
+from taskgraph_git.tasks.fields import WITHDRAWN
 from taskgraph_git.tasks.file import TasksFile
 
 
@@ -35,19 +37,21 @@ def _merge_into_live(run: Run, work: Work, base: TasksFile, theirs: TasksFile) -
     if run.tag in base.tags and run.tag in theirs.tags:
         old_graph, new_graph = base.graph(run.tag), theirs.graph(run.tag)
         own = new_graph.locate(work.ref)
-        for task in new_graph.tasks:
+        for task in [*new_graph.walk()]:
             old = old_graph.locate(task.ref)
             if task.status == (old.status if old else "pending"):
                 continue
             if task is own and old:
                 # The live status is our claim, which this must replace and not clash with.
                 own_status, task.edit()["status"] = task.status, old.raw.get("status")
-            elif task.status == "done":
-                task.edit()["status"] = "review"  # Nothing is done before it has landed.
+            elif task.top is not own and task.status in SAID_FINISHED:
+                # Its code would be on no branch of its own.
+                task.edit()["status"] = old.raw.get("status") if old else "pending"
     with run.project.editing() as live:
         merged = merge_files(base.value, live.value, theirs.value, exact_spend=True)
         live.replace(merged.value)
-        if own_status and (found := live.graph(run.tag).locate(work.ref)):
+        found = live.locate(work.ref)
+        if own_status and found and found.status not in WITHDRAWN:
             edits.set_field(found, "status", "review" if own_status == "done" else own_status)
     if merged.clashes:
         run.notice(f"Task {work.ref.id} changed tasks in ways that clash. See `taskgraph resolve`.")

@@ -29,7 +29,12 @@ class Work:
     base: str = ""
     head: str = ""
     has_worktree: bool = False
-    local_files: list[str] = field(default_factory=list)
+    # The user's branch, for which the work was begun.
+    onto: str = ""
+    # A commit of unfinished work that passed no hook, and is undone before work goes on.
+    parked: str = ""
+    # What setup changed in the worktree, and the state in which it left each file.
+    local_files: dict[str, str] = field(default_factory=dict)
     # While a merge is in progress in the worktree: the commit being merged, and its conflicts.
     merging: str = ""
     conflicts: list[str] = field(default_factory=list)
@@ -39,10 +44,17 @@ class Work:
     awaits_acceptance: bool = False
     # It was set aside after failures, and the next run tries it again.
     retry: bool = False
+    # In the user's checkout, the check passed before this work and fails with it.
+    broke_check: bool = False
 
     @property
     def has_branch(self) -> bool:
         return bool(self.branch and self.base)
+
+    def is_for_another(self, branch: str | None, task: Task) -> bool:
+        """Finished for another branch of the user's, where its task stands in review."""
+        is_finished = self.has_branch and self.stage != "develop"
+        return is_finished and self.onto != branch and task.status == "pending"
 
     def is_resumable(self, task: Task) -> bool:
         waits = task.status == "review" and self.stage != "develop"

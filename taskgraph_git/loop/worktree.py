@@ -8,6 +8,7 @@ from taskgraph_git.git.command import GitError, literal
 from taskgraph_git.git.operations import operation_in
 from taskgraph_git.git.status import status_of
 from taskgraph_git.git.trees import WITHOUT_DRIVER
+from taskgraph_git.loop.inspection import new_markers
 from taskgraph_git.loop.work import Work
 from taskgraph_git.tasks.project import Project
 
@@ -25,6 +26,14 @@ class Worktree:
 
     def head(self) -> str:
         return self.git("rev-parse", "HEAD")
+
+    def state_of(self, path: str) -> str:
+        """Differs once the file is written to."""
+        try:
+            found = (self.folder / path).lstat()
+        except OSError:
+            return ""
+        return f"{found.st_mtime_ns} {found.st_size}"
 
     def unlock(self) -> None:
         """Call it when no agent is at work here: a killed git leaves its lock behind."""
@@ -46,12 +55,15 @@ class Worktree:
         complaint = ""
         # A hook that reformats files fails once, and passes when they are staged again.
         for tries_left in (2, 1, 0):
-            if not (paths := {*status.changed} - {*work.local_files}) and not operation:
+            paths = {p for p in status.changed if work.local_files.get(p) != self.state_of(p)}
+            if not (paths or operation):
                 work.head = status.head
                 return ""
             if not tries_left:
                 break
-            complaint, operation = self._commit(sorted(paths), message, hooks=finished), ""
+            # What is staged stays so: `git rm --cached` leaves the file where it is.
+            unstaged = sorted(paths.intersection(status.unstaged))
+            complaint, operation = self._commit(unstaged, message, hooks=finished), ""
             status = status_of(self.git)
         work.head = status.head
         return complaint or f"these cannot be committed here: {', '.join(sorted(paths)[:10])}"
@@ -62,7 +74,7 @@ class Worktree:
             options = () if hooks else _NO_HOOKS
             self.git(*options, "commit", "-q", "-F", "-", stdin=message.encode(errors="replace"))
         except GitError as error:
-            return f"the commit of {', '.join(paths[:5])} was refused:\n{error.output}"
+            return f"the commit of its changes was refused:\n{error.output}"
         return ""
 
     def _stage(self, paths: list[str]) -> None:
@@ -99,11 +111,8 @@ class Worktree:
             return problem
         if not all(self.git.is_ancestor(side, after) for side in (before, work.merging)):
             return "the integrator dropped one side's commits"
-        paths = self.git.paths("diff", "--name-only", "--no-renames", "-z", work.merging, after)
-        new = self._markers(after, paths)
-        new -= self._markers(before, paths) | self._markers(work.merging, paths)
-        if new:
-            return f"the integrator left conflict markers in {min(new)[0]}"
+        if path := new_markers(self.git, after, work.merging, before):
+            return f"the integrator left conflict markers in {path}"
         work.head = after
         return ""
 
@@ -115,9 +124,3 @@ class Worktree:
         self.git.attempt("rebase", "--abort")
         self.git(*_NO_HOOKS, "checkout", "-q", "-f", "-B", work.branch, work.head)
         self.git("clean", "-qfd", *(f"--exclude=/{path}" for path in work.local_files))
-
-    def _markers(self, commit: str, paths: list[str]) -> set[tuple[str, str]]:
-        search = ("grep", "-z", "-I", "--no-color", "--no-line-number", "--no-column", "-E")
-        found = self.git.maybe(*search, r"^(<{7}|>{7}|\|{7})( |$)", commit) or ""
-        pairs = (line.removeprefix(f"{commit}:").partition("\0") for line in found.split("\n"))
-        return {(path, marker) for path, _, marker in pairs if path in paths}

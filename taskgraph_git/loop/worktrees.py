@@ -38,8 +38,20 @@ class Worktrees:
 
     def existing(self, name: str) -> Worktree | None:
         folder = self._project.worktrees / name
-        git_dir = (folder / ".git").is_file() and Project(folder).git_dir
-        return Worktree(self._run, folder) if git_dir and git_dir.is_dir() else None
+        if not (folder / ".git").is_file():
+            return None
+        if not _is_linked(folder):  # As after the project's folder was renamed.
+            with disk.locked(self._listing_lock):
+                self._git.attempt("worktree", "repair", str(folder))
+        if _is_linked(folder):
+            return Worktree(self._run, folder)
+        aside = self._project.shown(folder.rename(folder.with_name(f"{name}-{self._run.id}")))
+        self._run.notice(f"git has forgotten a worktree. Its files are kept in {aside}.")
+        return None
+
+    def is_checked_out(self, ref: str) -> bool:
+        with disk.locked(self._listing_lock):
+            return bool(self._git.maybe("for-each-ref", "--format=%(worktreepath)", ref))
 
     def open(self, name: str | None, commit: str, *switch: str) -> Worktree:
         """A clean checkout of `commit`. `switch` is how git checkout is to get there."""
@@ -117,6 +129,11 @@ class Worktrees:
             self._spares.append(folder)
 
 
+def _is_linked(folder: Path) -> bool:
+    git_dir = Project(folder).git_dir
+    return bool(git_dir and git_dir.is_dir())
+
+
 def scratch_prefix(run_id: str) -> str:
     return f"tmp-{run_id}-"
 
@@ -142,7 +159,8 @@ def throw_away_scratch(project: Project, run_id: str) -> None:
         throw_away(project, folder)
     for entry in (project.git_common_dir / "worktrees").glob(f"{scratch_prefix(run_id)}*"):
         pointer = entry / "gitdir"
-        if not (pointer.exists() and (entry / pointer.read_text().strip()).exists()):
+        # A task's worktree keeps the entry of the spare that it was.
+        if not pointer.exists() or scratch_prefix(run_id) in Path(pointer.read_text()).parent.name:
             shutil.rmtree(entry)
 
 

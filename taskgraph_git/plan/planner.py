@@ -46,7 +46,8 @@ class Planner:
             return _checked(schema, answer, use)
         except TaskgraphError as error:
             raise TaskgraphError(
-                f"The model's second answer cannot be used either: {error.message}",
+                f"The model's second answer{f' on task {task_id}' * bool(task_id)} "
+                f"cannot be used either: {error.message}",
                 f"{_UNCHANGED} Try again, or with a stronger --model.",
             ) from None
 
@@ -78,6 +79,12 @@ class Planner:
             futures = [pool.submit(work, item) for item in items]
             try:
                 return [future.result() for future in futures]
+            except TaskgraphError as error:
+                pool.shutdown(cancel_futures=True)
+                if saved := sum(not (f.cancelled() or f.exception()) for f in futures):
+                    partly = f"{saved} of {len(items)} answers were good, and are saved."
+                    error.hint = error.hint.replace(_UNCHANGED, partly)
+                raise
             finally:
                 pool.shutdown(cancel_futures=True)
 
@@ -93,6 +100,7 @@ class Planner:
         outcome = run.agent(request)
         if outcome.structured is None:
             cause = outcome.error or "The model gave no answer in the form that was asked for."
+            cause = f"Task {task_id}: {cause}" if task_id else cause
             raise TaskgraphError(cause, f"{_UNCHANGED} {outcome.hint or 'Try again.'}")
         answer: Json = outcome.structured
         return answer

@@ -27,11 +27,21 @@ def _planned(graph: Graph) -> Json:
     return planned if isinstance(planned, dict) and graph.tasks else {}
 
 
-def plan_state(graph: Graph, prd: Path) -> str:
+def _name_of(planner: Planner, prd: Path) -> str:
+    """Its path in the project. A path outside it would say something about this machine."""
+    path, root = prd.resolve(), planner.run.project.root
+    return path.relative_to(root).as_posix() if path.is_relative_to(root) else prd.name
+
+
+def plan_state(planner: Planner, prd: Path) -> str:
     """Whether this PRD is "new", "planned", or "changed" since it was planned."""
-    if _checksum(disk.read_document(prd)) in _planned(graph).values():
+    planned = _planned(planner.graph)
+    if _checksum(disk.read_document(prd)) in planned.values():
         return "planned"
-    return "changed" if prd.name in _planned(graph) else "new"
+    was_renamed = planned and not any(
+        (planner.run.project.root / name).exists() for name in planned
+    )
+    return "changed" if was_renamed or _name_of(planner, prd) in planned else "new"
 
 
 def _context(graph: Graph) -> Json:
@@ -44,7 +54,7 @@ def _context(graph: Graph) -> Json:
 def parse_prd(
     planner: Planner, prd: Path, *, number: int | None, append: bool, force: bool
 ) -> list[Task]:
-    text, old = disk.read_document(prd), planner.graph
+    text, name, old = disk.read_document(prd), _name_of(planner, prd), planner.graph
     if append and force:
         raise UsageError("--append and --force contradict each other.", "Choose one.")
     if old.tasks and not (append or force):
@@ -58,7 +68,7 @@ def parse_prd(
         if force:
             edits.remove_all_tasks(graph)
         tasks = answers.add_tasks(graph, answer["tasks"])
-        fields.own_metadata(graph.edit())[_PLANNED_FROM] = planned | {prd.name: _checksum(text)}
+        fields.own_metadata(graph.edit())[_PLANNED_FROM] = planned | {name: _checksum(text)}
         return tasks
 
     data = {"prd": text, **_context(old), "number_of_tasks": number}
@@ -94,12 +104,23 @@ def expandable(planner: Planner) -> list[Task]:
     ]
 
 
-def expand(planner: Planner, task: Task, number: int | None, request: str | None) -> list[Task]:
-    if task.parent or task.finished:
-        raise TaskgraphError(
-            f"{task.id} is {'a subtask' if task.parent else task.status}, and cannot be split.",
-            "Choose an open task.",
-        )
+def expand(
+    planner: Planner, tasks: Sequence[Task], number: int | None, request: str | None
+) -> list[Task]:
+    """The new subtasks of all of them."""
+    for task in tasks:
+        if task.parent or task.finished:
+            raise TaskgraphError(
+                f"{task.id} is {'a subtask' if task.parent else task.status}, and cannot be split.",
+                "Choose an open task.",
+            )
+    added = planner.for_each(tasks, lambda task: _expand_one(planner, task, number, request))
+    return [subtask for subtasks in added for subtask in subtasks]
+
+
+def _expand_one(
+    planner: Planner, task: Task, number: int | None, request: str | None
+) -> list[Task]:
     advice = Scores(planner.run.project, planner.graph).entries.get(task.id, {})
     taken = edits.highest_number(task.metadata, (subtask.own_id for subtask in task.subtasks))
     data = {
@@ -128,6 +149,11 @@ def rewrite(
         raise TaskgraphError(
             "Finished tasks are not rewritten.",
             "Reopen one with `taskgraph set-status ID pending`.",
+        )
+    if direction and tasks[0].parent:
+        raise TaskgraphError(
+            f"{tasks[0].id} is a subtask, and has no score.",
+            f"Scope task {tasks[0].top.id}, or use `taskgraph update-task`.",
         )
     scored: list[Task] = []
 

@@ -10,7 +10,7 @@ from statistics import mean
 from taskgraph_git.errors import UsageError
 from taskgraph_git.spend.ledger import Ledger, run_ids
 from taskgraph_git.spend.tokens import ModelUse, Tokens
-from taskgraph_git.spend.view import COMPLETED, AgentView, RunView
+from taskgraph_git.spend.view import COMPLETED, AgentView, RunView, TaskView
 from taskgraph_git.tasks.file import DEFAULT_TAG, TasksFile
 from taskgraph_git.tasks.graph import TaskRef
 from taskgraph_git.tasks.project import Project
@@ -126,26 +126,37 @@ class Standing:
         return (100 * self.first_time_share if self.score is None else self.score) >= bar
 
 
+def decided_tasks(views: Iterable[RunView]) -> Iterator[TaskView]:
+    """Tasks that were completed or given up, each with its agents from every run that it took."""
+    begun: dict[tuple[str, str], TaskView] = {}
+    for view in views:
+        for task in view.tasks.values():
+            key = (task.ref.tag, task.ref.uid or f"{task.ref.id} {task.ref.title}")
+            if earlier := begun.pop(key, None):
+                task.agents, task.scores = (
+                    earlier.agents + task.agents,
+                    earlier.scores + task.scores,
+                )
+            if task.outcome in COMPLETED:
+                yield task
+            else:
+                begun[key] = task
+    yield from (task for task in begun.values() if task.outcome in ("blocked", "failed"))
+
+
 def leaderboard(views: Iterable[RunView], by: str) -> list[Standing]:
     """Cheapest first. A task counts, with all its roles, for the setup that developed it."""
     standings: dict[str, Standing] = {}
-    for view in views:
-        for task in view.tasks.values():
-            developers = [a for a in task.agents if a.role == "developer" and a.models]
-            is_decided = task.outcome in (*COMPLETED, "blocked", "failed")
-            if not (developers and is_decided and all(a.cost_known for a in task.agents)):
-                continue
-            first = developers[0]
-            effort = f", {first.setup.effort} effort" if first.setup.effort else ""
-            key = (
-                first.models[0].provider
-                if by == "provider"
-                else first.model + effort * (by == "setup")
-            )
-            standing = standings.setdefault(key, Standing(key))
-            standing.costs.append(task.micros)
-            standing.scores += task.scores[-1:]
-            standing.first_time += task.first_time
+    for task in decided_tasks(views):
+        first = next((a for a in task.agents if a.role == "developer" and a.models), None)
+        if first is None or not all(agent.cost_known for agent in task.agents):
+            continue
+        effort = f", {first.setup.effort} effort" if first.setup.effort and by == "setup" else ""
+        key = first.models[0].provider if by == "provider" else first.model + effort
+        standing = standings.setdefault(key, Standing(key))
+        standing.costs.append(task.micros)
+        standing.scores += task.scores[-1:]
+        standing.first_time += task.first_time
     return sorted(standings.values(), key=lambda standing: standing.average_micros)
 
 

@@ -213,7 +213,9 @@ class RunView:
     def _on_task_ended(self, event: Json) -> None:
         task = self._task(event)
         task.outcome, task.ended, task.phase = str(event["outcome"]), self.latest, ""
-        task.reason, task.commits = str(event["reason"]), task.commits + int(event["commits"])
+        # A branch is counted whole each time, and work in the checkout by iteration.
+        earlier = 0 if self.workers else task.commits
+        task.reason, task.commits = str(event["reason"]), earlier + int(event["commits"])
         task.branch = event["branch"] and str(event["branch"])
         task.will_retry = bool(event["retry"])
 
@@ -260,6 +262,8 @@ class RunView:
     def _on_run_ended(self, event: Json) -> None:
         self.status = str(event["status"])
         self.reason, self.hint = str(event["reason"]), str(event["hint"])
+        for task in self.tasks.values():
+            task.outcome, task.phase = task.outcome or ("unfinished" if task.phase else None), ""
 
 
 # Claude Code could not work, through no fault of the task.

@@ -35,11 +35,27 @@ def set_field(task: Task, field: str, value: Any) -> None:
 
 
 def set_status(task: Task, status: str) -> None:
+    _hold_agent_to_its_task(task, status)
     if status == "done" and task.parent is None and os.environ.get(UNLANDED_VARIABLE):
         status = "review"
     set_field(task, "status", status)
     if task.parent:
         _follow_subtasks(task.parent, reopened=status not in fields.FINISHED)
+
+
+def _hold_agent_to_its_task(task: Task, status: str) -> None:
+    own = task.graph.find(os.environ.get("TASKGRAPH_TASK_ID", ""))
+    if own is task and task.status in fields.WITHDRAWN and status not in fields.WITHDRAWN:
+        raise TaskgraphError(
+            f"Task {task.id} was set to {task.status} while you worked, and stays so.",
+            "Commit what you have, and stop.",
+        )
+    is_finishing = status in ("done", "review") and os.environ.get(UNLANDED_VARIABLE)
+    if is_finishing and own and own.top is not task.top:
+        raise TaskgraphError(
+            f"Only the agent that works on {task.id} can finish it. Your task is {own.id}.",
+            f"If you did part of it, say so with `taskgraph note {task.id} TEXT`.",
+        )
 
 
 def _follow_subtasks(parent: Task, *, reopened: bool) -> None:

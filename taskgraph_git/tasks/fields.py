@@ -11,6 +11,8 @@ STATUSES = ("pending", "in-progress", "review", "done", "deferred", "cancelled",
 PRIORITIES = ("critical", "high", "medium", "low")
 # These satisfy a dependency.
 FINISHED = frozenset({"done", "cancelled"})
+# On a task that is being worked on, these are someone's decision to stop.
+WITHDRAWN = frozenset({"cancelled", "deferred", "blocked"})
 TEXT_FIELDS = ("title", "description", "details", "testStrategy")
 
 _BLANKS: tuple[Any, ...] = (None, "", [], {})

@@ -2,6 +2,7 @@
 
 import os
 import re
+import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import cached_property
@@ -36,6 +37,7 @@ class Project:
         self.tasks_path = self.folder / "tasks" / "tasks.json"
         self.config_path = self.folder / "config.json"
         self.worktrees = self.folder / "worktrees"
+        self.patience_seconds = 0  # How long a file that cannot be read is given to mend.
         self._previous: TasksFile | None = None
 
     @classmethod
@@ -122,12 +124,21 @@ class Project:
 
     def read(self) -> TasksFile:
         """The tasks as they are now. No lock is needed, because writes are atomic."""
+        deadline = time.monotonic() + self.patience_seconds
+        while time.monotonic() < deadline:
+            with suppress(TaskgraphError):
+                return self._read()
+            time.sleep(0.1)
+        self.patience_seconds = 0
+        return self._read()
+
+    def _read(self) -> TasksFile:
         try:
             data = disk.read_limited(self.tasks_path)
         except FileNotFoundError:
             raise TaskgraphError(
                 f"{self.shown(self.tasks_path)} does not exist.",
-                "Restore it from git, or run `taskgraph init` to start an empty one.",
+                "Switch to a branch that has it, restore it from git, or run `taskgraph init`.",
             ) from None
         self._previous = TasksFile(data, self.shown(self.tasks_path), like=self._previous)
         return self._previous

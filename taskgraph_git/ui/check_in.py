@@ -24,9 +24,10 @@ class Card:
     @property
     def text(self) -> str:
         spent, predicted, _ = self._question
+        ahead = f"take the total to {dollars(predicted)}" if predicted > spent else "add to that"
         return (
             f"{dollars(spent)} spent · cap {dollars(self.cap)} · {spent / self.cap:.0%} used\n"
-            f"Going on could take the total to {dollars(predicted)}."
+            f"Going on could {ahead}."
         )
 
     def press(self, key: str) -> Answer | None:

@@ -22,7 +22,7 @@ class Line(NamedTuple):
 def lines_for(event: Json, view: RunView) -> list[Line]:
     kind = event["type"]
     if kind == "agent_started":
-        return _started(view.agents[event["agent"]], event["taskId"], view)
+        return _started(view.agents[event["agent"]], event["taskId"], event["title"], view)
     if kind == "agent_ended":
         return _ended(view.agents[event["agent"]], event["denied"], view)
     if kind == "notice":
@@ -53,12 +53,12 @@ def _name(agent: AgentView, view: RunView) -> str:
     return f"{name} · task {one_line(agent.task.id)}" if agent.task and view.workers else name
 
 
-def _started(agent: AgentView, task_id: str, view: RunView) -> list[Line]:
+def _started(agent: AgentView, task_id: str, title: str, view: RunView) -> list[Line]:
     if agent.role == "planner":
         return [Line(one_line(f"Planning{f' task {task_id}' if task_id else ''}…"), "dim")]
     if agent.role != "developer":
         return []
-    title = one_line(agent.task.title) if agent.task else ""
+    title = one_line(title)
     if view.workers:
         return [Line(f"▶ {_name(agent, view)} · {title}", "cyan")]
     lines = [Line(f"Iteration {agent.iteration} of {view.limit}")]
@@ -84,6 +84,8 @@ def _task_ended(task: str, event: Json, view: RunView) -> list[Line]:
     if not view.workers:
         return []
     if outcome == "done":
+        if not event["commits"]:
+            return [Line(f"✓ {task} landed · 0 commits: its agent changed nothing", "yellow")]
         return [Line(f"✓ {task} landed · {count(event['commits'], 'commit')}", "green")]
     if outcome == "review":
         return [Line(f"◆ {task} is in review on {event['branch']}", "magenta")]

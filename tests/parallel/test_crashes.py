@@ -36,10 +36,17 @@ def assert_done_means_landed(repo):
         assert status != "done" or f"task-{id}.txt" in files
 
 
-@pytest.mark.parametrize("mode", [("--parallel", "--merge"), ()], ids=["parallel", "alone"])
+@pytest.mark.parametrize("kind", ["parallel", "alone", "conflict"])
 @pytest.mark.parametrize("first", range(1, STRIDE + 1))
-def test_a_kill_at_every_step(repo, agent, folder, mode, first):
+def test_a_kill_at_every_step(repo, agent, folder, kind, first):
+    mode = () if kind == "alone" else ("--parallel", "--merge")
+    repo.write("shared.txt", "")
     repo.plan(task(1))
+    if kind == "conflict":
+        agent.does(STEADY)
+        repo.loop("--parallel")
+        repo.write("shared.txt", "main\n")
+        repo.commit()
     for step in itertools.count(first, STRIDE):
         repo.run("cp", "-a", repo.path, folder / f"step {step}")
         copy = Repo(folder / f"step {step}", repo.home)
@@ -51,7 +58,8 @@ def test_a_kill_at_every_step(repo, agent, folder, mode, first):
         assert_done_means_landed(copy)
         copy.loop(*mode)
         assert_whole(copy, agent, "1")
-        assert copy.spend()["1"] == (0.1, 1), step
+        assert copy.spend()["1"][1] == 1, step
+        assert kind != "conflict" or copy.read("shared.txt") == "1\nmain\n"
     assert step > 30
 
 

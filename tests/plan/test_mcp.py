@@ -3,17 +3,20 @@ import json
 
 from mcp import Client, StdioServerParameters
 
+from support.agent import eventually, is_alive
 from support.repo import BIN, task
+
+
+def server_for(repo, cwd=None):
+    place = {"env": repo.env, "cwd": cwd or repo.path}
+    return StdioServerParameters(command=str(BIN / "taskgraph"), args=["mcp"], **place)
 
 
 def call(repo, *requests, cwd=None):
     """Each request is a tool's name and arguments. An error comes back as its text."""
 
     async def session():
-        server = StdioServerParameters(
-            command=str(BIN / "taskgraph"), args=["mcp"], env=repo.env, cwd=cwd or repo.path
-        )
-        async with Client(server) as client:
+        async with Client(server_for(repo, cwd)) as client:
             if not requests:
                 return (await client.list_tools()).tools
             results = [await client.call_tool(name, arguments) for name, arguments in requests]
@@ -74,3 +77,18 @@ def test_from_a_worktree_it_acts_on_the_main_project(repo, folder):
     repo.git("worktree", "add", "-q", folder / "side")
     call(repo, ("set_task_status", {"id": 1, "status": "done"}), cwd=folder / "side")
     assert repo.statuses() == {"1": "done"}
+
+
+def test_a_cancelled_call_stops_its_agent(repo, agent):
+    repo.plan(task(1))
+    agent.does("announce('pid', os.getpid()); time.sleep(300)")
+
+    async def session():
+        async with Client(server_for(repo)) as client:
+            request = asyncio.create_task(client.call_tool("expand_task", {"id": 1}))
+            pid = await asyncio.to_thread(agent.wait_for, "pid")
+            request.cancel()
+            await asyncio.to_thread(eventually, lambda: not is_alive(pid), 20)
+
+    asyncio.run(session())
+    assert "greater than" in call(repo, ("expand_task", {"id": 1, "num": -3}))[0]

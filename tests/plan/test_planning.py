@@ -200,3 +200,23 @@ def test_one_budget_covers_go(repo, agent, folder):
     assert "has changed" in empty.taskgraph("go", "prd.md").stdout
     assert (len(agent.calls("planner")), empty.statuses()) == (1, {"1": "done", "2": "done"})
     assert "private.txt" not in empty.git("ls-files")
+
+
+def test_expanding_several_says_what_was_saved(repo, agent):
+    repo.plan(task(1), task(2), task(3, status="done"))
+    agent.does(f"result(structured_output={{'subtasks': [{new(1)}]}} if task == '1' else None)")
+    repo.taskgraph("expand", 1, 3, code=1)
+    assert agent.calls() == []
+    said = repo.taskgraph("expand", "--all", code=1).stderr
+    assert "Task 2: " in said and "1 of 2 answers were good" in said
+
+
+def test_go_tells_a_renamed_prd_from_another_one(repo, agent):
+    agent.does(
+        f"result(structured_output={{'tasks': [{new(1)}]}}) if role == 'planner' else finish()"
+    )
+    for name in ("prd.md", "more/prd.md"):
+        repo.taskgraph("go", repo.write(name, f"Build {name}"), "--trust")
+    repo.git("rm", "-q", "prd.md", "more/prd.md")
+    repo.taskgraph("go", repo.write("plan.md", "Build prd.md, please"), "--trust")
+    assert len(agent.calls("planner")) == 2
