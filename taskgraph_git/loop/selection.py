@@ -25,7 +25,7 @@ class Selection:
     """For a parallel run: the task with the longest path still ahead of it comes first."""
 
     def __init__(self, graph: Graph, works: Mapping[str, Work], scores: Scores) -> None:
-        self._graph, self._works = graph, works
+        self._graph = graph
         self._unlanded = {task_id for task_id, work in works.items() if work.claimed}
         tasks = [task for task in graph.tasks if not task.finished and graph.find(task.id) is task]
         self.needs = {task.id: self._unmet([task]) for task in tasks}
