@@ -30,6 +30,7 @@ from taskgraph_git.tasks.fields import parse_priority, parse_status
 from taskgraph_git.tasks.graph import Task
 from taskgraph_git.tasks.jsontext import Json
 from taskgraph_git.tasks.money import usd
+from taskgraph_git.tasks.own_task import as_meant
 from taskgraph_git.tasks.project import Project
 from taskgraph_git.tasks.scores import Scores
 from taskgraph_git.ui.usage_views import usage_json
@@ -95,7 +96,7 @@ class Tools:
         '3' or '3.1,3.2'."""
         wanted = parse_status(status)
         with self._project.editing_graph(tag) as graph:
-            tasks = [graph.get(typed) for typed in _split(str(id)) or [""]]
+            tasks = [graph.get(as_meant(graph, typed)) for typed in _split(str(id)) or [""]]
             for task in tasks:
                 edits.set_status(task, wanted)
         return {"tasks": [_compact(task) for task in tasks]}
@@ -125,7 +126,7 @@ class Tools:
     def add_note(self, id: Id, note: str, tag: str | None = None) -> Json:
         """Append a dated note to a task's details."""
         with self._project.editing_graph(tag) as graph:
-            task = graph.get(str(id))
+            task = graph.get(as_meant(graph, str(id)))
             edits.add_note(task, note)
         return {"task": _compact(task)}
 

@@ -99,12 +99,14 @@ def _is_alive(process: psutil.Process) -> bool:
         return False
 
 
-def is_running_in(name: str, folder: Path) -> bool:
-    """Whether someone other than this process has started that program in that folder."""
-    wanted = {"name": name, "cwd": str(folder)}
+def is_waiting_in(name: str, folder: Path) -> bool:
+    """Whether someone else runs that program in that folder, and it has started another."""
+    processes = [p.info for p in psutil.process_iter(["pid", "ppid", "name", "cwd"])]
+    parents = {info["ppid"] for info in processes}
     return any(
-        process.info.pop("ppid") != os.getpid() and process.info == wanted
-        for process in psutil.process_iter(["name", "cwd", "ppid"])
+        (info["name"], info["cwd"]) == (name, str(folder)) and info["ppid"] != os.getpid()
+        for info in processes
+        if info["pid"] in parents
     )
 
 

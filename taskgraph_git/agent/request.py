@@ -31,6 +31,7 @@ class Request:
     # The task that pays, and the task or subtask that is worked on.
     task: TaskRef | None = None
     task_id: str = ""
+    task_key: str = ""
     title: str = ""
     iteration: int | None = None
     worker: int = 0

@@ -27,8 +27,8 @@ from taskgraph_git.spend.ledger import Ledger, new_run_id
 from taskgraph_git.spend.prices import Prices
 from taskgraph_git.spend.view import RunView
 from taskgraph_git.tasks import disk
-from taskgraph_git.tasks.edits import UNLANDED_VARIABLE
 from taskgraph_git.tasks.jsontext import Json
+from taskgraph_git.tasks.own_task import KEY_VARIABLE, UNLANDED_VARIABLE
 from taskgraph_git.tasks.project import Project
 
 Listener = Callable[[Json, RunView], None]
@@ -163,6 +163,7 @@ class Run:
         env = {"TASKGRAPH_ROLE": request.role, "TASKGRAPH_TASK_ID": request.task_id}
         # With background tasks, Claude Code stays alive for ten minutes after its result.
         env["CLAUDE_CODE_DISABLE_BACKGROUND_TASKS"] = "1"
+        env[KEY_VARIABLE] = request.task_key
         if request.unlanded:
             env[UNLANDED_VARIABLE] = "1"
         argv = command_line(request, self.settings, self.max_turns)
@@ -224,7 +225,7 @@ class Run:
         should_stop: Callable[[], bool],
     ) -> int:
         env = scrubbed_environment()
-        for inherited in (UNLANDED_VARIABLE, "TASKGRAPH_TASK_ID", "TASKGRAPH_ROLE"):
+        for inherited in (UNLANDED_VARIABLE, KEY_VARIABLE, "TASKGRAPH_TASK_ID", "TASKGRAPH_ROLE"):
             env.pop(inherited, None)
         env |= {"TASKGRAPH_PROJECT_ROOT": str(self.project.root), "TASKGRAPH_TAG": self.tag}
         env["PATH"] = f"{self.ledger.logs / 'bin'}{os.pathsep}{env.get('PATH', os.defpath)}"

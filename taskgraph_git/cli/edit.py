@@ -21,6 +21,7 @@ from taskgraph_git.errors import UsageError
 from taskgraph_git.tasks import edits, fields
 from taskgraph_git.tasks.export import task_json
 from taskgraph_git.tasks.graph import Task
+from taskgraph_git.tasks.own_task import as_meant
 from taskgraph_git.tasks.receipts import spend_of
 from taskgraph_git.tasks.scores import Scores, report_path
 from taskgraph_git.ui.text import one_line, spend_line, status_label
@@ -209,7 +210,7 @@ def note(
 ) -> None:
     """Append a dated note to a task's details."""
     with open_project(project).editing_graph(tag) as graph:
-        task = graph.get(task_id)
+        task = graph.get(as_meant(graph, task_id))
         edits.add_note(task, " ".join(text))
     _confirm(task, "Noted on", as_json)
 
@@ -233,7 +234,7 @@ def set_status(
         raise UsageError("Give an id and a status.", "Like this: taskgraph set-status 3 done")
     wanted = fields.parse_status(words[1])
     with open_project(project).editing_graph(tag) as graph:
-        tasks = [graph.get(typed) for typed in split_list(words[:1])]
+        tasks = [graph.get(as_meant(graph, typed)) for typed in split_list(words[:1])]
         parents = {task.parent: task.parent.status for task in tasks if task.parent}
         for task in tasks:
             edits.set_status(task, wanted)

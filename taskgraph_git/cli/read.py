@@ -1,5 +1,6 @@
 """Commands that only look at tasks, and `next`."""
 
+import sys
 from collections import Counter
 from typing import Annotated
 
@@ -16,11 +17,24 @@ from taskgraph_git.cli.common import (
 )
 from taskgraph_git.tasks import fields, queries
 from taskgraph_git.tasks.claims import find_next
+from taskgraph_git.tasks.clashes import open_records
 from taskgraph_git.tasks.export import task_json
+from taskgraph_git.tasks.graph import Graph
+from taskgraph_git.tasks.project import Project
 from taskgraph_git.tasks.receipts import spend_of
 from taskgraph_git.tasks.scores import Scores
 from taskgraph_git.ui import task_views
 from taskgraph_git.ui.text import count, one_line
+
+
+def _graph_with_warning(project: Project, tag: str | None) -> Graph:
+    """A clash on the tag or on the file has no task beside which it could be shown."""
+    file = project.read()
+    current = file.graph(project.current_tag(file, tag))
+    if records := open_records(current.raw) or open_records(file.value):
+        field = one_line(str(records[0]["field"]))
+        print(f"Note: unsettled clash in {field}: run `taskgraph resolve`.", file=sys.stderr)
+    return current
 
 
 def list_tasks(
@@ -38,7 +52,7 @@ def list_tasks(
     """List the tasks."""
     opened = open_project(project)
     wanted = {fields.parse_status(word) for word in split_list(status)}
-    current = opened.graph(tag)
+    current = _graph_with_warning(opened, tag)
     tasks = [task for task in current.tasks if not wanted or task.status in wanted]
     if ready:
         tasks = [task for task in tasks if queries.is_ready(task)]
@@ -57,7 +71,7 @@ def show(
 ) -> None:
     """Show a task, with what it has cost and its commits."""
     opened = open_project(project)
-    task = opened.graph(tag).get(task_id)
+    task = _graph_with_warning(opened, tag).get(task_id)
     scores = Scores(opened, task.graph)
     commits = []
     if opened.checkout and (task.status != "pending" or spend_of(task.raw)):

@@ -17,7 +17,13 @@ from taskgraph_git.tasks import edits
 from taskgraph_git.tasks.project import Project
 from taskgraph_git.ui.text import paint, wrapped
 
-_NOT_INHERITED = ("TASKGRAPH_PROJECT_ROOT", "TASKGRAPH_TAG", "TASKGRAPH_UNLANDED", "ANTHROPIC_")
+_NOT_INHERITED = (
+    "TASKGRAPH_PROJECT_ROOT",
+    "TASKGRAPH_TAG",
+    "TASKGRAPH_TASK_",
+    "TASKGRAPH_UNLANDED",
+    "ANTHROPIC_",
+)
 
 
 class _Stage:

@@ -2,9 +2,12 @@
 
 from taskgraph_git.errors import TaskgraphError
 from taskgraph_git.git.command import Git
+from taskgraph_git.merge.changes import changes_between
 from taskgraph_git.merge.markers import split_markers
 from taskgraph_git.merge.versions import merge_versions, wants_exact_spend
 from taskgraph_git.tasks import disk
+from taskgraph_git.tasks.clashes import CLASHES, clashes_of
+from taskgraph_git.tasks.file import TasksFile
 from taskgraph_git.tasks.jsontext import JsonText, NotJson
 from taskgraph_git.tasks.project import Project
 
@@ -66,9 +69,32 @@ def _versions_to_merge(project: Project, current: bytes) -> tuple[bytes, bytes, 
         if not (ours and theirs):
             return _sides_of_last_merge(project, current) or split
     else:
-        if current != ours or project.was_settled_here():
+        if not (ours and theirs):
             return None
+        if current != ours or project.was_settled_here():
+            is_ours_alone = _lacks_incoming_side(base or b"", ours, theirs, current)
+            return (base or b"", current, theirs) if is_ours_alone else None
     return (base or b"", ours, theirs) if ours and theirs else None
+
+
+def _lacks_incoming_side(base: bytes, ours: bytes, theirs: bytes, current: bytes) -> bool:
+    """When the driver's program is not found, git keeps our side, which may be edited since."""
+
+    def changes_in(text: bytes) -> set[tuple[str, ...]]:
+        return {
+            (change.task.graph.tag, change.task.id, change.task.title, field)
+            for change in changes_between(mine, TasksFile(text, like=mine))
+            if not clashes_of(change.task.top)
+            for field in [each.field for each in change.fields] or [change.kind]
+        }
+
+    try:
+        mine = TasksFile(ours)
+        incoming = changes_in(merge_versions(base, ours, theirs, exact_spend=False)[0])
+    except TaskgraphError:
+        return False  # A side is broken, and the file was put right by hand.
+    has_run = CLASHES.encode() in current and CLASHES.encode() not in ours
+    return bool(incoming) and not has_run and incoming.isdisjoint(changes_in(current))
 
 
 def _sides_of_last_merge(project: Project, current: bytes) -> tuple[bytes, bytes, bytes] | None:

@@ -16,7 +16,7 @@ class TaskBranch:
         self._run, self._mainline, self._worktrees = run, mainline, worktrees
         self._work, self._task = claim.work, claim.unit
         self._tree: Worktree | None = None
-        self._has_loose_work = self._was_empty = False
+        self._has_loose_work = self._was_asked = False
 
     @property
     def tree(self) -> Worktree:
@@ -38,7 +38,9 @@ class TaskBranch:
             self._tree, work.has_worktree = tree, True
             self.save()
             if work.stage == "develop" and work.parked == work.head:
-                tree.git("reset", "-q", "HEAD~")
+                for path in tree.git.paths("diff", "--name-only", "--no-renames", "-z", "HEAD~.."):
+                    work.local_files.pop(path, None)
+                tree.git("reset", "-q", "--soft", "HEAD~")
                 work.head, work.parked = tree.head(), ""
                 self.save()
         return self._tree
@@ -93,11 +95,14 @@ class TaskBranch:
     def inspect(self) -> str:
         """What is wrong with work that its developer calls finished."""
         work, git = self._work, self.tree.git
-        if work.head != work.base:
-            return inspection.botched_merge(git, work)
-        # Asked only once: a task may well need no change.
-        was_asked, self._was_empty = self._was_empty, True
-        return "" if was_asked else inspection.misplaced_work(git, work, self._mainline.name)
+        if problem := work.head != work.base and inspection.botched_merge(git, work):
+            return problem
+        # Asked only once: a stash may be meant, and a task may well need no change.
+        if self._was_asked:
+            return ""
+        problem = inspection.misplaced_work(git, work, self._mainline.name)
+        self._was_asked = bool(problem)
+        return problem
 
     def catch_up(self) -> list[str]:
         """Merge the user's branch into this one. With conflicts, the merge stays in progress."""

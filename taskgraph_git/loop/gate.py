@@ -4,6 +4,7 @@ import threading
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,14 +14,17 @@ from taskgraph_git.agent.run import Run
 from taskgraph_git.loop.options import Options
 from taskgraph_git.spend.bands import Setup
 from taskgraph_git.spend.budget import Shares
-from taskgraph_git.spend.view import NOT_AN_ATTEMPT
+from taskgraph_git.spend.ledger import run_ids
+from taskgraph_git.spend.view import NOT_AN_ATTEMPT, RunView
 from taskgraph_git.tasks.graph import Task
-from taskgraph_git.tasks.money import dollars
+from taskgraph_git.tasks.money import CENT, dollars
+from taskgraph_git.tasks.own_task import key_for
 
 _POLL_SECONDS = 0.2
 # The longest limit of a subscription is a week.
 _LONGEST_WAIT_SECONDS = 8 * 24 * 3600
 _ERRORS_IN_A_ROW = 3
+_GUESSED_COST = 50 * CENT
 
 
 class CheckIn(NamedTuple):
@@ -56,6 +60,7 @@ class Seat:
             self.budget,
             task=task.top.ref if task else None,
             task_id=task.id if task else "",
+            task_key=key_for(task) if task else "",
             title=task.title if task else "",
             iteration=self.iteration,
             worker=self.worker,
@@ -192,6 +197,8 @@ class Gate:
             return None
         if role == "developer" and self.limit is not None and self._admitted >= self.limit:
             return self._refuse("iteration-limit")
+        if role == "developer" and self._is_too_early_for_another():
+            return None
         if self._shares:
             idle = min(self._workers - len(self._seated), self.open_tasks)
             if not self._shares.offer(self._run.spent, idle):
@@ -213,6 +220,20 @@ class Gate:
     def _refuse(self, status: str, reason: str = "", hint: str = "") -> bool:
         self.refusal = self.refusal or (status, reason, hint)
         return False
+
+    def _is_too_early_for_another(self) -> bool:
+        """Until an iteration has ended there is no dearest one, and a guess has to do."""
+        if not (self.max_cost and self._seated) or self._predict("developer") > self._run.spent:
+            return False
+        return self._run.spent + self._usual_cost * (len(self._seated) + 1) > self.max_cost
+
+    @cached_property
+    def _usual_cost(self) -> int:
+        project = self._run.project
+        recent = (RunView.read(project, run, calls=False) for run in run_ids(project)[-6:])
+        agents = [agent for view in recent for agent in view.agents.values()]
+        costs = [agent.counted for agent in agents if agent.role == "developer" and agent.counted]
+        return sum(costs) // len(costs) if costs else _GUESSED_COST
 
     def _is_within_max_cost(self, role: str) -> bool:
         if self.max_cost is None or (self.accepts_work and role == "integrator"):

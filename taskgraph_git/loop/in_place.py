@@ -20,9 +20,10 @@ class InPlaceChecks:
         self.are_wanted = bool(self._options.verify or self._options.reviewers)
         self._has_passed: bool | None = None
 
-    def before_work(self, *, broken_by_a_task: bool) -> None:
+    def before_work(self, work: Work | None) -> bool:
+        """Whether the task is held to the check."""
         command = self._options.verify
-        self._has_passed = broken_by_a_task or self._has_passed
+        self._has_passed = (work and work.owes_check) or self._has_passed
         if command and self._has_passed is None:
             self._run.notice(f"Checking first: {command}")
             result = self._run.shell(command, self._run.project.root)
@@ -32,6 +33,12 @@ class InPlaceChecks:
                     f"Before any work, {complaint_about(command, result, 1000)}\n"
                     "No task is held to this check until it has passed once."
                 )
+        return bool(self._has_passed)
+
+    def is_left_failing(self, work: Work) -> bool:
+        command, run = self._options.verify, self._run
+        fails = command and work.owes_check and not run.shell(command, run.project.root).ok
+        return bool(fails) and not run.interrupted.is_set()
 
     def judge(self, seat: Seat, task: Task, work: Work, strikes: Strikes) -> Review:
         run = self._run
@@ -40,8 +47,7 @@ class InPlaceChecks:
             result = run.shell(command, run.project.root)
             if run.interrupted.is_set():
                 return Review("stopped")
-            work.broke_check = bool(self._has_passed and not result.ok)
-            if work.broke_check:
+            if self._has_passed and not result.ok:
                 problem = complaint_about(command, result)
                 run.emit("sent_back", task=work.ref, reason=problem)
                 strikes.fail(problem)

@@ -41,9 +41,11 @@ def botched_merge(git: Git, work: Work) -> str:
 
 
 def misplaced_work(git: Git, work: Work, mainline: str) -> str:
-    """For a branch with no commits: where the agent seems to have put them."""
+    """Where the agent seems to have put work, other than on its branch."""
     if f"n {work.branch}: " in git("stash", "list", "--format=%gs"):
-        return f"{work.branch} has no commits, and its changes are in `git stash`"
+        return f"changes made on {work.branch} are still in `git stash`"
+    if work.head != work.base:
+        return ""
     visited = (git.maybe("rev-list", "--walk-reflogs", "HEAD") or "").split()
     listing = ("--format=%(objectname) %(refname:lstrip=2)", "--no-merged=HEAD", "refs/heads")
     for commit, _, name in (

@@ -49,12 +49,12 @@ class Ending(NamedTuple):
 class Job:
     """Each stage returns the name of the next one, or the task's ending."""
 
-    def __init__(self, crew: Crew, site: Site, claim: Claim, seat: Seat) -> None:
+    def __init__(self, crew: Crew, site: Site, claim: Claim, seat: Seat, strikes: Strikes) -> None:
         self._crew, self._site, self._claim, self._seat = crew, site, claim, seat
         self._run, self._gate, self._board = crew.run, crew.gate, crew.board
         self._work = claim.work
         self._branch = TaskBranch(crew.run, claim, site.mainline, site.worktrees)
-        self._strikes = Strikes(crew.options.max_iterations)
+        self._strikes = strikes
         self._last_error = ""
         self._integrations = 0
 
@@ -67,6 +67,8 @@ class Job:
             "land": self._land,
         }
         step: str | Ending = self._work.stage
+        if step == "land" and self._crew.options.reviewers and not self._work.reviewed:
+            step = "review"
         try:
             self._crew.announce(self._claim)
             if problem := self._branch.pick_up():
@@ -96,7 +98,7 @@ class Job:
         tree, before = self._branch.tree, self._task()
         if self._gate.is_closed:
             return self._stopped()
-        work.awaits_acceptance = False
+        work.awaits_acceptance = work.reviewed = False
         outcome, _ = self._crew.developer.iterate(self._seat, tree.project_folder, before, work)
         self._branch.after_agent()
         self._last_error = outcome.error if outcome.failed else ""
@@ -131,6 +133,7 @@ class Job:
             self._seat, self._task(), work, self._strikes, work.head
         )
         if review.kind == "passed":
+            work.reviewed = True
             return "land"
         if review.kind == "failed":
             self._board.reopen(self._claim, review.feedback)

@@ -6,7 +6,7 @@ from functools import cached_property, lru_cache
 from itertools import count
 from typing import NamedTuple
 
-from taskgraph_git.agent.processes import is_running_in
+from taskgraph_git.agent.processes import is_waiting_in
 from taskgraph_git.agent.run import Run
 from taskgraph_git.errors import TaskgraphError
 from taskgraph_git.git.command import GitError
@@ -15,6 +15,7 @@ from taskgraph_git.git.trees import Spine
 from taskgraph_git.tasks import disk
 
 _TRIES = 20
+_MOST_TRIES = 3600  # Half an hour.
 
 
 class Position(NamedTuple):
@@ -86,9 +87,9 @@ class Mainline:
         if ".lock" not in error.output:
             return False
         time.sleep(0.1)
-        is_in_use = tries >= _TRIES and is_running_in("git", self.git.folder)
+        is_in_use = _TRIES <= tries < _MOST_TRIES and is_waiting_in("git", self.git.folder)
         if is_in_use and tries == _TRIES:
-            self._run.notice("Waiting for your git command to finish.")
+            self._run.notice("git's index is locked. Waiting for your git command to finish.")
         if is_in_use:
             self._was_in_use = True
             return not self._run.interrupted.wait(0.4)

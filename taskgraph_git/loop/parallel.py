@@ -10,6 +10,7 @@ from contextlib import ExitStack
 from taskgraph_git.errors import TaskgraphError
 from taskgraph_git.git.operations import operation_in
 from taskgraph_git.git.status import status_of
+from taskgraph_git.loop.attempt import Strikes
 from taskgraph_git.loop.board import Claim
 from taskgraph_git.loop.checks import Checks, complaint_about
 from taskgraph_git.loop.crew import Crew
@@ -37,6 +38,7 @@ class ParallelLoop:
         self._run, self._gate, self._options = crew.run, crew.gate, crew.options
         self._jobs: dict[Future[None], Claim] = {}
         self._endings: dict[Claim, Ending] = {}
+        self._strikes: dict[str, Strikes] = {}
         self._retries: Counter[str] = Counter()
         self._wake = threading.Event()
         self._gate.on_change = self._wake.set
@@ -131,7 +133,11 @@ class ParallelLoop:
     def _claim_and_start(self, seats: dict[str, Seat], chosen: dict[TaskRef, str]) -> None:
         try:
             for claim in self._crew.board.claim(chosen, branches=self._branches):
-                job = Job(self._crew, self._site, claim, seats.pop(claim.unit.id))
+                # Opened again, a task starts afresh, except that its iterations still count.
+                name, most = claim.work.name, self._options.max_iterations
+                used = self._strikes[name].iterations if name in self._strikes else 0
+                strikes = self._strikes[name] = Strikes(most, used)
+                job = Job(self._crew, self._site, claim, seats.pop(claim.unit.id), strikes)
                 future = self._threads.submit(job.run, self._settler(claim))
                 self._jobs[future] = claim
                 future.add_done_callback(lambda _: self._wake.set())

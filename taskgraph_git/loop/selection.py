@@ -87,7 +87,8 @@ def next_unit(
         return None if is_taken or unit.finished else unit
     for begun_id, work in works.items():
         task = graph.get(begun_id)
-        was_sent_back = task.status in ("pending", "in-progress") and bool(work.feedback)
+        is_owed = work.feedback or (work.owes_check and not task.subtasks)
+        was_sent_back = task.status in ("pending", "in-progress") and is_owed
         is_free = begun_id not in taken and not clashing_fields(task)
         if is_free and (was_sent_back or work.is_resumable(task)):
             return task

@@ -79,13 +79,15 @@ class SequentialLoop:
         is_seated = only_needs_checks or self._gate.enter(self._seat, "developer")
         if not (is_seated or (self._gate.accepts_work and work and work.awaits_acceptance)):
             return False
-        culprits = (graph.get(key) for key, each in works.items() if each.broke_check)
-        self._checks.before_work(broken_by_a_task=unit.top in [*culprits])
+        owes_check = self._checks.before_work(work)
         ref, status = unit.ref, unit.status
         for claim in self._board.claim({ref: status}, gated=self._checks.are_wanted):
             result = _Result("unfinished")
             start = self._latest = self._head()
             claim.work.base = claim.work.base or start
+            if owes_check:
+                claim.work.owes_check = True
+                self._board.store.save(claim.work)
             self._crew.announce(claim)
             try:
                 result = self._advance(claim) if is_seated else _Result("done", "accepted", "done")
@@ -187,7 +189,7 @@ class SequentialLoop:
         work = claim.work
         span = f"{start}..{self._latest}" if start and self._latest not in (start, "") else ""
         blocked = result.outcome == "blocked"
-        if blocked and work.broke_check and self._options.verify:
+        if blocked and self._checks.is_left_failing(work):
             work.retry = True
             self._gate.halt(
                 f"Task {claim.unit.id} left the check failing, and others would be blamed for it.",

@@ -44,8 +44,9 @@ class Work:
     awaits_acceptance: bool = False
     # It was set aside after failures, and the next run tries it again.
     retry: bool = False
-    # In the user's checkout, the check passed before this work and fails with it.
-    broke_check: bool = False
+    # In the user's checkout, the check passed before this work began, so a failure is its own.
+    owes_check: bool = False
+    reviewed: bool = False
 
     @property
     def has_branch(self) -> bool:

@@ -80,25 +80,37 @@ class References:
     def break_new_cycles(self, changed: list[Lineage]) -> None:
         """Where the sides form a cycle only together, hold back the incoming link."""
         merged = set(changed)
-        edges: dict[str, list[str]] = {}
-        nodes: dict[str, Lineage] = {}
+
+        def links_of(each: Lineage) -> list[Lineage]:
+            targets = each.references if each in merged else self._targets(each.latest)
+            return [t for t in targets if isinstance(t, Lineage) and t is not each.parent]
+
+        # For each wait, the task whose link it is. A parent waits for its subtasks without one.
+        waits: dict[str, dict[str, tuple[Lineage, Lineage] | None]] = {}
         pending = [each for each in changed if self._links_not_in(each.ours, each)]
         if not any(self._links_not_in(each.theirs, each) for each in changed if each.base):
             return
         while pending:
             each = pending.pop()
-            if each.id not in edges:
-                targets = each.references if each in merged else self._targets(each.latest)
-                linked = [target for target in targets if isinstance(target, Lineage)]
-                edges[each.id], nodes[each.id] = [target.id for target in linked], each
-                pending += linked
-        while found := queries.cycles(edges):
+            if each.id not in waits:
+                is_open = not (each.latest.finished or each.latest.top.finished)
+                owners = [each.parent, each] if each.parent and is_open else [each]
+                links = [(owner, target) for owner in owners for target in links_of(owner)]
+                family = self.children(each) if is_open and not each.parent else []
+                parts = [child for child in family if child.kept and not child.latest.finished]
+                waits[each.id] = {child.id: None for child in parts}
+                waits[each.id] |= {link[1].id: link for link in links}
+                pending += [*parts, *(target for _, target in links)]
+        while found := queries.cycles(waits):
             for cycle in found:
-                links = [(nodes[a], nodes[b]) for a, b in pairwise([*cycle, cycle[0]])]
-                incoming = [(a, b) for a, b in links if b not in self._targets(a.ours)]
-                local = [(a, b) for a, b in links if b not in self._targets(a.theirs)]
-                waiter, target = (incoming or links)[0]
-                edges[waiter.id].remove(target.id)
+                steps = {
+                    s: link for s in pairwise([*cycle, cycle[0]]) if (link := waits[s[0]][s[1]])
+                }
+                incoming = [s for s, (a, b) in steps.items() if b not in self._targets(a.ours)]
+                local = [(a, b) for a, b in steps.values() if b not in self._targets(a.theirs)]
+                step = (incoming or [*steps])[0]
+                del waits[step[0]][step[1]]
+                waiter, target = steps[step]
                 if incoming and local and target in waiter.references:
                     note = {CYCLE_WITH: [each.id for each in local[0]]}
                     self._refused.setdefault(waiter, (waiter.references, note))

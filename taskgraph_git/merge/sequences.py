@@ -3,6 +3,10 @@
 from collections.abc import Hashable, Sequence
 from typing import TypeVar
 
+# difflib takes quadratic time or worse. Past these it skips common lines, and then gives up.
+_MOST_LINES_IN_FULL = 400
+_MOST_LINES = 3000
+
 Item = TypeVar("Item", bound=Hashable)
 # The part of the base that is replaced, and what replaces it.
 _Hunk = tuple[int, int, tuple[Item, ...]]
@@ -14,11 +18,14 @@ def merge_text(base: str, ours: str, theirs: str, *, is_log: bool) -> str | None
         for shorter, longer in ((ours, theirs), (theirs, ours)):
             if _way_of_adding(shorter, longer):
                 return longer
-        lines = _not_yet_in(ours[len(base) :].split("\n"), theirs[len(base) :].split("\n"))
-        added = "\n".join(lines)
-        return ours + ("\n" if added and not added[0].isspace() else "") + added
-    merged = merge_sequence(base.split("\n"), ours.split("\n"), theirs.split("\n"), is_log=is_log)
-    return None if merged is None else "\n".join(merged)
+        incoming = theirs[len(base) :]
+        added = "\n".join(_not_yet_in(ours[len(base) :].split("\n"), incoming.split("\n")))
+        has_gap = not added or (added == incoming and added[0].isspace())
+        return ours + ("" if has_gap else "\n") + added
+    end = "\n" * all(text.endswith("\n") for text in (base, ours, theirs))
+    old, mine, other = (text.removesuffix(end).split("\n") for text in (base, ours, theirs))
+    merged = merge_sequence(old, mine, other, is_log=is_log)
+    return None if merged is None else "\n".join(merged) + end
 
 
 def _way_of_adding(base: str, side: str) -> str:
@@ -49,34 +56,53 @@ def merge_sequence(
 
 
 def _hunks(base: Sequence[Item], side: Sequence[Item]) -> list[_Hunk[Item]]:
-    from difflib import SequenceMatcher
-
     hunks: list[_Hunk[Item]] = []
-    for kind, start, end, first, last in SequenceMatcher(None, base, side).get_opcodes():
-        if kind == "replace" and end == len(base) and last - first > end - start:
+    for start, end, first, last in _differences(base, side):
+        if start < end == len(base) and last - first > end - start:
             # The end was edited and added to; apart, the other side can add to it too.
             cut = first + end - start
             hunks += [(start, end, tuple(side[first:cut])), (end, end, tuple(side[cut:last]))]
-        elif kind != "equal":
+        else:
             hunks.append((start, end, tuple(side[first:last])))
     return hunks
 
 
+def _differences(base: Sequence[Item], side: Sequence[Item]) -> list[list[int]]:
+    from difflib import SequenceMatcher
+
+    # Where lines repeat, difflib would move an edit that the two ends pin down.
+    head = _shared_opening(base, side)
+    tail = _shared_opening(base[head:][::-1], side[head:][::-1])
+    old, new = base[head : len(base) - tail], side[head : len(side) - tail]
+    size = max(len(old), len(new))
+    if size > _MOST_LINES:
+        return [[head, head + len(old), head, head + len(new)]]
+    steps = SequenceMatcher(None, old, new, autojunk=size > _MOST_LINES_IN_FULL).get_opcodes()
+    return [[head + at for at in step[1:]] for step in steps if step[0] != "equal"]
+
+
+def _shared_opening(a: Sequence[Item], b: Sequence[Item]) -> int:
+    pairs = enumerate(zip(a, b, strict=False))
+    return next((index for index, (x, y) in pairs if x != y), min(len(a), len(b)))
+
+
 def _not_yet_in(ours: Sequence[Item], theirs: Sequence[Item]) -> Sequence[Item]:
     """Their addition, less the opening that a squash or cherry-pick already brought us."""
+
+    def ends_entry(items: Sequence[Item], length: int) -> bool:
+        """Only whole entries count: single lines repeat by chance."""
+        last = items[length - 1]
+        # Task Master closes each of its notes with a tag. In a list, an object is an entry.
+        is_closed = str(last).startswith(("</info", "{"))
+        return last != "" and (length == len(items) or items[length] == "" or is_closed)
+
     repeated = 0
-    for start in range(len(ours)):
-        length = 0
-        while (
-            length < min(len(theirs), len(ours) - start) and ours[start + length] == theirs[length]
-        ):
-            length += 1
-        # Away from the start only whole paragraphs count: single lines repeat by chance.
-        while length and start and length < len(theirs) and theirs[length] != "":
-            length -= 1
-        while length and theirs[length - 1] == "":
+    for start in range(min(len(ours), _MOST_LINES)):
+        if len(ours) - start <= repeated:
+            break
+        mine = ours[start:]
+        length = _shared_opening(mine, theirs)
+        while length and not (ends_entry(theirs, length) and ends_entry(mine, length)):
             length -= 1
         repeated = max(repeated, length)
-        if repeated >= len(ours) - start:
-            break
     return theirs[repeated:]

@@ -16,7 +16,7 @@ from taskgraph_git.tasks.clashes import (
     records_of,
     store_records,
 )
-from taskgraph_git.tasks.file import TasksFile
+from taskgraph_git.tasks.file import TasksFile, is_bare
 from taskgraph_git.tasks.graph import Task
 from taskgraph_git.tasks.jsontext import Json, clone, same
 from taskgraph_git.tasks.receipts import Spend, account_of, store_account
@@ -99,10 +99,15 @@ def settle_value(file: TasksFile, clash: Clash, value: Any) -> None:
     store_records(holder, others)
     if clash.tag is None:
         file.replace(holder)
+    elif clash.task and clash.task.parent and clash.field == "status":
+        edits.follow_subtasks(clash.task.parent, reopened=not clash.task.finished)
 
 
 def drop_settled_records(file: TasksFile) -> None:
     """Remove the records of clashes that were settled by editing the value."""
+    if not is_bare(root := file.value) and records_of(root) != open_records(root):
+        store_records(root := dict(root), open_records(root))
+        file.replace(root)
     for tag in file.tags:
         graph = file.graph(tag)
         for task in graph.walk():

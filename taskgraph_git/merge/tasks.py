@@ -85,6 +85,8 @@ class TaskMerge:
             return True
         if base.raw is side.raw:
             return False
+        if EXISTENCE in _clashing(base.raw) - _clashing(side.raw):
+            return True  # Someone chose to keep it.
         old, new = _plain_fields(base), _plain_fields(side)
         for key in (old.keys() | new.keys()) - {*_PARENT_FIELDS}:
             before, after = old.get(key), new.get(key)
@@ -196,7 +198,10 @@ def _plain_fields(task: Task | None) -> Json:
 def _status_from_subtasks(each: Lineage, merged: Json) -> str | None:
     """Where each side's status only followed from its own changes to the subtasks."""
     base, ours, theirs = each.versions
-    if not (base and ours and theirs and base.subtasks) or "status" in _clashing(ours, theirs):
+    if not (base and ours and theirs and base.subtasks):
+        return None
+    subtasks = [raw for raw in merged.get("subtasks") or () if isinstance(raw, dict)]
+    if "status" in _clashing(ours.raw, theirs.raw, *subtasks):
         return None
     old, mine, other = ([(s.id, s.status) for s in task.subtasks] for task in (base, ours, theirs))
     if old in (mine, other) or any(
@@ -204,13 +209,12 @@ def _status_from_subtasks(each: Lineage, merged: Json) -> str | None:
         for task in (ours, theirs)
     ):
         return None
-    subtasks = (raw for raw in merged.get("subtasks") or () if isinstance(raw, dict))
     status = fields.status_of_parent(fields.status_of(raw.get("status")) for raw in subtasks)
     return ours.raw.get("status") if status == ours.status else status
 
 
-def _clashing(*tasks: Task) -> set[str]:
-    return {record["field"] for task in tasks for record in open_records(task.raw)}
+def _clashing(*tasks: Mapping[str, Any]) -> set[str]:
+    return {record["field"] for task in tasks for record in open_records(task)}
 
 
 def _existence_records(each: Lineage, sides: list[Mapping[str, Any]]) -> list[Json]:

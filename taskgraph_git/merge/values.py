@@ -16,7 +16,7 @@ from taskgraph_git.tasks.marks import FORMERLY, REMOVED
 MISSING: Any = type("Missing", (), {"__repr__": lambda _: "MISSING"})()
 Path = tuple[str, ...]
 
-_TIME_KEY = r"(?i)(last_?)?(created|updated|modified|generated|completed|started|timestamp)"
+_TIME_KEY = r"(?i)(last|created|updated|modified|generated|completed|started|timestamp)"
 # Seconds since 1970, in 2001. A smaller number under such a key is a count or an id.
 _EARLIEST_MOMENT = 10**9
 _RISING_KEYS = ("highestId", "nextId", "lastId")

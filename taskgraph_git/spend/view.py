@@ -86,6 +86,9 @@ class TaskView:
     commits: int = 0
     will_retry: bool = False
 
+    def answers_to(self, ref: TaskRef) -> bool:
+        return self.ref.uid == ref.uid and bool(ref.uid or self.ref.title == ref.title)
+
     @property
     def micros(self) -> int:
         return sum(agent.receipt.micros for agent in self.agents if agent.receipt)
@@ -177,9 +180,16 @@ class RunView:
             read(event)
 
     def _task(self, event: Json) -> TaskView:
-        tag, task_id, title, uid = event["task"]
-        ref = TaskRef(str(tag), str(task_id), str(title), uid and str(uid))
-        return self.tasks.setdefault(ref.id, TaskView(ref, self.latest))
+        """A merge during the run can give a task another id, and its id to another task."""
+        ref = _ref_in(event)
+        key, retitled = ref.id, None
+        while known := self.tasks.get(key):
+            if known.answers_to(ref):
+                return known
+            key, retitled = key + "'", known if known.phase and not ref.uid else retitled
+        moved = (task for task in self.tasks.values() if task.phase and task.answers_to(ref))
+        known = None if event["type"] == "task_started" else next(moved, retitled)
+        return known or self.tasks.setdefault(key, TaskView(ref, self.latest))
 
     def _on_run_started(self, event: Json) -> None:
         self.command, self.tag = str(event["command"]), str(event["tag"])
@@ -224,7 +234,7 @@ class RunView:
         agent = self.agents[str(event["agent"])] = AgentView(
             str(event["agent"]),
             str(event["role"]),
-            task.ref if task else None,
+            _ref_in(event) if task else None,
             float(event["time"]),
             Setup(*(event[key] and str(event[key]) for key in ("model", "effort"))),
             _whole(event["iteration"]),
@@ -268,6 +278,11 @@ class RunView:
 
 # Claude Code could not work, through no fault of the task.
 NOT_AN_ATTEMPT = ("refused", "limit", "no-session")
+
+
+def _ref_in(event: Json) -> TaskRef:
+    tag, task_id, title, uid = event["task"]
+    return TaskRef(str(tag), str(task_id), str(title), uid and str(uid))
 
 
 def _whole(value: Any) -> int | None:

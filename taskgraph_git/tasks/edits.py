@@ -1,20 +1,17 @@
 """Every change that a command can make to a graph."""
 
-import os
 import time
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 from taskgraph_git.errors import TaskgraphError, UsageError
-from taskgraph_git.tasks import fields, ids, marks, queries
+from taskgraph_git.tasks import fields, ids, marks, own_task, queries
 from taskgraph_git.tasks.clashes import clashing_fields, open_records, settle_field
 from taskgraph_git.tasks.graph import Graph, Task
 from taskgraph_git.tasks.jsontext import Json, same
 
 # The highest number ever given to a child of this tag or task, so that none is used twice.
 HIGHEST_ID = "highestId"
-# The loop sets this for agents in a worktree, whose work is done only once it has landed.
-UNLANDED_VARIABLE = "TASKGRAPH_UNLANDED"
 
 
 def set_fields(task: Task, values: Mapping[str, Any]) -> None:
@@ -35,30 +32,13 @@ def set_field(task: Task, field: str, value: Any) -> None:
 
 
 def set_status(task: Task, status: str) -> None:
-    _hold_agent_to_its_task(task, status)
-    if status == "done" and task.parent is None and os.environ.get(UNLANDED_VARIABLE):
-        status = "review"
+    status = own_task.status_allowed(task, status)
     set_field(task, "status", status)
     if task.parent:
-        _follow_subtasks(task.parent, reopened=status not in fields.FINISHED)
+        follow_subtasks(task.parent, reopened=status not in fields.FINISHED)
 
 
-def _hold_agent_to_its_task(task: Task, status: str) -> None:
-    own = task.graph.find(os.environ.get("TASKGRAPH_TASK_ID", ""))
-    if own is task and task.status in fields.WITHDRAWN and status not in fields.WITHDRAWN:
-        raise TaskgraphError(
-            f"Task {task.id} was set to {task.status} while you worked, and stays so.",
-            "Commit what you have, and stop.",
-        )
-    is_finishing = status in ("done", "review") and os.environ.get(UNLANDED_VARIABLE)
-    if is_finishing and own and own.top is not task.top:
-        raise TaskgraphError(
-            f"Only the agent that works on {task.id} can finish it. Your task is {own.id}.",
-            f"If you did part of it, say so with `taskgraph note {task.id} TEXT`.",
-        )
-
-
-def _follow_subtasks(parent: Task, *, reopened: bool) -> None:
+def follow_subtasks(parent: Task, *, reopened: bool) -> None:
     held_by_choice = parent.status not in ("pending", "in-progress", "review", "done")
     if held_by_choice or (parent.status == "done" and not reopened):
         return
@@ -122,7 +102,7 @@ def add_subtask(parent: Task, values: Mapping[str, Any], depends_on: Iterable[st
     graph.reload()
     subtask = _with_dependencies(graph.get(f"{parent.id}.{number}"), targets)
     if subtask.top.status == "done":
-        _follow_subtasks(subtask.top, reopened=not subtask.finished)
+        follow_subtasks(subtask.top, reopened=not subtask.finished)
     return subtask
 
 
@@ -130,11 +110,12 @@ def add_dependency(task: Task, target: Task) -> None:
     kin = {task.parent: "its own parent", task: "itself"}
     if relation := "its own subtask" if target.parent is task else kin.get(target):
         raise TaskgraphError(f"{task.id} cannot wait for {relation}.", "Name another task.")
-    if chain := queries.chain_between(target, task):
-        raise TaskgraphError(
-            f"That would make a cycle: {' → '.join([task.id, *chain])}.",
-            "Remove one link first, with `taskgraph depend ID ON --remove`.",
-        )
+    for waiter in (task, *(sub for sub in task.subtasks if not (sub.finished or task.finished))):
+        if chain := queries.chain_between(target, waiter):
+            raise TaskgraphError(
+                f"That would make a cycle: {' → '.join([waiter.id, *chain])}.",
+                "Remove one link first, with `taskgraph depend ID ON --remove`.",
+            )
     stored = ids.dependency_values(task.raw.get("dependencies"))
     added = [] if target.id in task.dependencies else [_reference(task, target.id)]
     set_field(task, "dependencies", [*stored, *added])
@@ -210,7 +191,7 @@ def _detach(graph: Graph, tasks: Collection[Task]) -> None:
     graph.reload()
     for parent in by_parent:
         if parent and (still_there := graph.find(parent.id)):
-            _follow_subtasks(still_there, reopened=False)
+            follow_subtasks(still_there, reopened=False)
 
 
 def _new(task_id: int | str, values: Mapping[str, Any]) -> Json:

@@ -104,8 +104,12 @@ def _graph_problems(graph: Graph) -> Iterator[Problem]:
     for cycle in queries.cycles(edges):
         message = f"These wait for each other: {' → '.join([*cycle, cycle[0]])}."
         links = pairwise([cycle[-1], *cycle])
-        waiter, target = next((a, b) for a, b in links if b in graph.get(a).dependencies)
-        hint = f"taskgraph depend {waiter} {target} --remove"
+        hint = next(
+            f"taskgraph depend {waiter.id} {target} --remove"
+            for name, target in links
+            for waiter in (graph.get(name), graph.get(name).top)
+            if target in waiter.dependencies
+        )
         yield problem(
             "cycle", cycle[0], message, hint, frozenset(_name(graph.find(n)) for n in cycle)
         )

@@ -143,12 +143,13 @@ def cycles(edges: Edges) -> list[list[str]]:
 
 
 def must_come_first(task: Task) -> list[str]:
-    """Its dependencies, and its open subtasks. A subtask never waits for its own parent."""
-    named = [task_id for task_id in task.dependencies if task_id != task.top.id or not task.parent]
-    if task.finished:
+    """Its dependencies; for a task its open subtasks too, and for a subtask its parent's."""
+    parent = task.parent
+    named = [task_id for task_id in task.dependencies if not (parent and task_id == parent.id)]
+    if task.finished or task.top.finished:
         return named
-    if task.parent and task.id in task.parent.dependencies:
-        return [*named, task.parent.id]  # It is handed out only once its parent has started.
+    if parent:
+        return [*named, *parent.dependencies]
     return [*named, *(subtask.id for subtask in task.subtasks if not subtask.finished)]
 
 

@@ -55,3 +55,10 @@ def test_accepting_takes_work_that_reviewers_turned_down(repo, agent, mode, answ
     terminal.sendline(answer)
     terminal.expect(pexpect.EOF)
     assert (repo.statuses(), agent.tasks()) == ({"1": status}, ["1"])
+
+
+def test_the_first_workers_go_by_what_earlier_iterations_cost(repo, agent):
+    repo.plan(*map(task, range(1, 8)))
+    agent.does("finish(); result(1)")
+    repo.parallel("-n", 1)
+    assert repo.json("loop", "--parallel", 6, "--merge", "--max-cost", 2)["total"]["usd"] == 2

@@ -19,6 +19,21 @@ def test_a_task_stays_held_to_the_check_that_it_broke(repo, agent):
     assert repo.statuses() == {"1": "done"}
 
 
+def test_also_if_the_run_ends_before_the_check(repo, agent):
+    repo.plan(task(1), task(2, priority="high"))
+    agent.does("write('broken'); commit(); attempt > 1 and done()")
+    repo.loop(*CHECK, "--id", 1)
+    repo.loop(*CHECK, code=1)
+    assert repo.statuses() == {"1": "blocked", "2": "pending"}
+
+
+def test_a_task_that_gives_up_halfway_ends_the_run_too(repo, agent):
+    repo.plan(task(1), task(2))
+    agent.does("write('broken'); commit(); result(text='<loop-blocked>no key</loop-blocked>')")
+    assert "Task 1 left the check failing" in repo.loop(*CHECK, code=1).stderr
+    assert agent.tasks() == ["1"]
+
+
 def test_other_tasks_do_not_pay_for_it(repo, agent):
     repo.plan(task(1), task(2))
     agent.does(BREAKS_IT)

@@ -192,9 +192,11 @@ def test_committed_markers_are_merged_against_the_real_base(repo):
     assert [clash["field"] for clash in repo.json("resolve")["clashes"]] == ["(removed)"]
 
 
-def test_resolve_rescues_a_merge_whose_hand_typed_driver_was_not_found(repo):
+@pytest.mark.parametrize("then", ["list", "note 1 Hello"])
+def test_resolve_rescues_a_merge_whose_hand_typed_driver_was_not_found(repo, then):
     repo.on("side", "set-status 2 done")
     repo.on("main", "set-status 1 done")
     repo.git("-c", "merge.taskgraph.driver=no-such-program %O %A %B", "merge", "side", code=1)
+    repo.taskgraph(*then.split())
     repo.taskgraph("resolve")
     assert repo.statuses() == {"1": "done", "2": "done"}

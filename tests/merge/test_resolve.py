@@ -114,3 +114,51 @@ def test_an_id_means_one_task_though_two_tags_clash_on_it(repo):
     repo.taskgraph("resolve", 1, "--theirs")
     assert [clash["tag"] for clash in repo.json("resolve")["clashes"]] == ["next"]
     assert "no task 99" in repo.taskgraph("resolve", 99, code=1).stderr
+
+
+@pytest.mark.parametrize(("ours", "theirs"), [("done", "in-progress"), ("in-progress", "done")])
+def test_a_parent_follows_the_status_that_is_chosen_for_its_subtask(repo, ours, theirs):
+    repo.on("main", "add-subtask 1 --title Part")
+    repo.git("branch", "-f", "side")
+    repo.on("side", f"set-status 1.1 {theirs}")
+    repo.on("main", f"set-status 1.1 {ours}")
+    repo.git("merge", "side", code=1)
+    repo.taskgraph("resolve", "--theirs")
+    assert repo.statuses()["1"] == theirs
+
+
+@pytest.mark.parametrize("links", [("1.1 2", "2 1"), ("1 2", "2 1.1"), ("2 1.1", "1 2")])
+@pytest.mark.parametrize("side", ["--ours", "--theirs"])
+def test_a_cycle_through_a_subtask_is_a_clash(repo, links, side):
+    repo.on("main", "add-subtask 1 --title Part")
+    repo.git("branch", "-f", "side")
+    repo.on("side", f"depend {links[0]}")
+    repo.on("main", f"depend {links[1]}")
+    repo.git("rebase", "side", code=1)
+    repo.taskgraph("resolve", side)
+    repo.taskgraph("validate")
+
+
+def test_a_removal_that_was_settled_both_ways_clashes_again(repo):
+    repo.on("side", "set-status 2 done")
+    repo.on("main", "remove-task 2")
+    repo.git("merge", "side", code=1)
+    repo.commit()
+    repo.git("branch", "-f", "side")
+    repo.on("side", "resolve --theirs")
+    repo.on("main", "resolve --ours")
+    repo.git("merge", "side", code=1)
+    assert fields(repo) == ["(removed)"]
+
+
+def test_a_clash_outside_the_tasks(repo):
+    def name_it(name):
+        repo.write(TASKS, repo.read(TASKS).replace("{", f'{{"owner": "{name}",', 1))
+
+    repo.on("side", lambda: name_it("side"))
+    repo.on("main", lambda: name_it("main"))
+    repo.git("merge", "side", code=1)
+    assert "clash in owner" in repo.taskgraph("list").stderr
+    repo.write(TASKS, repo.read(TASKS).replace('"owner": "main"', '"owner": "both"'))
+    repo.taskgraph("resolve")
+    assert "mergeClashes" not in repo.read(TASKS)

@@ -1,6 +1,7 @@
 """What a user may do during a run, and between two runs."""
 
 import time
+from functools import partial
 
 import pytest
 
@@ -109,3 +110,31 @@ def test_uncommitted_work_outlives_a_crash_and_a_renamed_folder(repo, agent, fol
     repo.path = repo.path.rename(folder / "renamed")
     repo.parallel()
     assert repo.read("part") == "1\n"
+
+
+@pytest.mark.parametrize("mode", [(), ("--parallel", 1, "--merge")], ids=["alone", "parallel"])
+@pytest.mark.parametrize("marked", [True, False], ids=["with uids", "without"])
+def test_a_rebase_that_renumbers_the_running_task(repo, agent, mode, marked):
+    repo.plan()
+    repo.git("branch", "up")
+    for branch, title in (("up", "Theirs"), ("main", "Mine")):
+        by_hand = partial(repo.write_tasks, task(1, title=title))
+        repo.on(branch, f"add-task --title {title}" if marked else by_hand)
+    agent.does("announce('working'); wait_for('go'); write(f'{attempt}.txt'); commit(); done()")
+    loop = repo.start_loop(*mode)
+    agent.wait_for("working")
+    repo.git("rebase", "--autostash", "up")
+    agent.announce("go")
+    finished(loop)
+    repo.loop(*mode)
+    assert ["Mine" in call.prompt for call in agent.calls()] == [True, False]
+    assert repo.spend() == {"1": (0.1, 1), "2": (0.1, 1)}
+    assert repo.statuses() == {"1": "done", "2": "done"}
+
+
+def test_kept_work_is_reviewed_when_a_later_run_asks_for_that(repo, agent):
+    repo.plan(task(1))
+    agent.does("finish() if role == 'developer' else result(structured_output={'score': 90})")
+    repo.loop("--parallel")
+    repo.parallel("--qa", 1)
+    assert [call.role for call in agent.calls()] == ["developer", "qa"]

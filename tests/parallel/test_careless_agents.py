@@ -106,3 +106,22 @@ def test_it_cannot_overrule_the_user(repo, agent, status, code):
     agent.announce("go")
     finished(loop, code)
     assert (repo.statuses(), repo.kept_branches()) == ({"1": status}, ["taskgraph/task-1"])
+
+
+def test_kept_edits_that_look_like_setups_or_are_ignored_still_land(repo, agent):
+    repo.write("lock", "")
+    repo.write(".gitignore", "*.dat")
+    repo.plan(task(1), setupCommand="echo tidy >> lock")
+    agent.does(
+        "sh('echo added >> lock; touch a.dat; git add -f a.dat') if attempt == 1 else done()"
+    )
+    repo.parallel("-n", 1)
+    repo.parallel()
+    assert "added" in repo.read("lock") and (repo.path / "a.dat").exists()
+
+
+def test_agents_that_reopen_each_others_tasks_run_out_of_iterations(repo, agent):
+    repo.plan(task(1), task(2))
+    agent.does("sh(f'taskgraph set-status {3 - int(task)} pending'); finish()")
+    repo.parallel("--max-iterations", 2, workers=1, code=1)
+    assert sorted(agent.tasks()) == ["1", "1", "2", "2"]

@@ -125,6 +125,13 @@ def test_a_bad_edit_names_its_cause_and_changes_nothing(repo, command, code, cau
     assert repo.read(TASKS) == before
 
 
+@pytest.mark.parametrize("links", [("1 2", "2 1.1"), ("2 1.1", "1 2"), ("2 1", "1.1 2")])
+def test_a_cycle_through_a_subtask_is_refused(repo, links):
+    repo.write_tasks(task(1, subtasks=[task(1)]), task(2))
+    repo.taskgraph("depend", *links[0].split())
+    assert "cycle" in repo.taskgraph("depend", *links[1].split(), code=1).stderr
+
+
 def test_which_tag_is_current(repo):
     def current(*flags, **env):
         return repo.json("list", *flags, env=env)["tag"]
