@@ -88,7 +88,8 @@ class Workspace:
         return Timing(*json.loads(self.run(*stopwatch, *argv)))
 
     def python_start(self) -> float:
-        return self.time(sys.executable, "-c", "pass").seconds
+        """The best of three medians: a slow moment here would flatter every ratio."""
+        return min(self.time(sys.executable, "-c", "pass").seconds for _ in range(3))
 
 
 @contextmanager

@@ -125,6 +125,9 @@ class JsonText:
         return b"".join(codecs.iterencode(pieces, self.encoding, "backslashreplace"))
 
     def _read_whole(self, like: "JsonText | None") -> tuple[Any, int]:
+        if like and like.text == self.text:
+            self._members, self._task_lists = like._members, like._task_lists
+            return like.value, like._end
         try:
             value, end = self._read_outline(self._start, (), like)
             if _end_of(_SPACE(self.text, end)) == len(self.text):
