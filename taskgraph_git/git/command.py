@@ -2,7 +2,8 @@
 
 import os
 import subprocess
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from taskgraph_git.errors import TaskgraphError
@@ -60,6 +61,25 @@ class Git:
             )
         except FileNotFoundError:
             raise TaskgraphError("git is not on PATH.", "Install git 2.39 or later.") from None
+
+    @contextmanager
+    def conversation(self, *args: str) -> Iterator[Callable[[bytes], str]]:
+        """For commands that answer each request with a line, which spares a process for each."""
+        pipe = subprocess.PIPE
+        with subprocess.Popen(
+            self.argv(args), stdin=pipe, stdout=pipe, stderr=pipe, env=self.env, process_group=0
+        ) as process:
+
+            def ask(request: bytes) -> str:
+                assert process.stdin and process.stdout and process.stderr
+                with suppress(BrokenPipeError):
+                    process.stdin.write(request)
+                    process.stdin.flush()
+                if answer := process.stdout.readline():
+                    return answer.decode().strip()
+                raise GitError(args, process.stderr.read().decode(errors="replace"))
+
+            yield ask
 
     def argv(self, args: tuple[str, ...]) -> list[str]:
         return ["git", "-C", str(self.folder), *self._settings, *args]

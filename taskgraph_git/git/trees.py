@@ -37,10 +37,11 @@ class Spine:
             return self
         about = blob and f"{self.mode} blob {blob}"
         tree = ""
-        for name, others in zip(self._names[::-1], [*self._others.values()][::-1], strict=True):
-            entries = [*others, b"%s\t%s\0" % (about.encode(), name)] if about else others
-            tree = self._git("mktree", "-z", "--missing", stdin=b"".join(entries))
-            about = f"040000 tree {tree}" if entries else None
+        with self._git.conversation("mktree", "-z", "--missing", "--batch") as make_tree:
+            for name, others in zip(self._names[::-1], [*self._others.values()][::-1], strict=True):
+                entries = [*others, b"%s\t%s\0" % (about.encode(), name)] if about else others
+                tree = make_tree(b"".join(entries) + b"\0")
+                about = f"040000 tree {tree}" if entries else None
         changed = copy.copy(self)
         changed.tree, changed.blob = tree, blob
         return changed

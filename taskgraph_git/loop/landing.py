@@ -164,7 +164,7 @@ class LandingQueue:
         spine = spine.holding(onto.spine.blob)
         task = entry.claim.unit
         message = f"Merge {subject_of(task)}\n\n{marks.trailer(task)}\n"
-        commit = self._mainline.commit(spine.tree, [onto.commit, entry.claim.work.head], message)
+        commit = self._mainline.commit(spine, [onto.commit, entry.claim.work.head], message)
         entry.onto = onto
         return _Merged(commit, spine)
 

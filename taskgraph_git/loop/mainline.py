@@ -2,8 +2,8 @@
 
 import time
 from contextlib import AbstractContextManager
-from functools import cached_property, lru_cache
-from itertools import count
+from functools import cached_property
+from itertools import count, islice
 from typing import NamedTuple
 
 from taskgraph_git.agent.processes import is_waiting_in
@@ -14,6 +14,7 @@ from taskgraph_git.git.operations import operation_in
 from taskgraph_git.git.trees import Spine
 from taskgraph_git.tasks import disk
 
+_SPINES_KEPT = 100
 _TRIES = 20
 _MOST_TRIES = 3600  # Half an hour.
 
@@ -40,7 +41,7 @@ class Mainline:
         path = real_path if is_inside else project.tasks_path
         self.tasks_path = path.relative_to(project.checkout).as_posix()
         self._is_inside, self._run, self._was_in_use = is_inside, run, False
-        self.spine = lru_cache(256)(lambda tree: Spine(self.git, tree, self.tasks_path))
+        self._spines: dict[str, Spine] = {}
 
     @cached_property
     def tracks_tasks(self) -> bool:
@@ -61,10 +62,20 @@ class Mainline:
         tip, _, head = (found or self.git("rev-parse", "--verify", self.ref)).partition("\n")
         return Position(tip, self.ref in ("HEAD", head))
 
-    def commit(self, tree: str, parents: list[str], message: str) -> str:
+    def spine(self, tree_or_commit: str) -> Spine:
+        known = self._spines.get(tree_or_commit)
+        return known or self._keep(tree_or_commit, Spine(self.git, tree_or_commit, self.tasks_path))
+
+    def _keep(self, name: str, spine: Spine) -> Spine:
+        self._spines = {name: spine, **dict(islice(self._spines.items(), _SPINES_KEPT))}
+        return spine
+
+    def commit(self, spine: Spine, parents: list[str], message: str) -> str:
         links = [word for parent in parents for word in ("-p", parent)]
         text = message.replace("\0", "").encode(errors="replace")
-        return self.git("commit-tree", *self._signing, *links, tree, stdin=text)
+        commit = self.git("commit-tree", *self._signing, *links, spine.tree, stdin=text)
+        self._keep(commit, spine)
+        return commit
 
     def advance(self, at: Position, commit: str) -> bool:
         """Fast-forward. False when the branch is no longer where `at` says."""
@@ -115,7 +126,7 @@ class Mainline:
         spine = self.spine(at.tip)
         if blob == spine.blob:
             return True
-        commit = self.commit(spine.holding(blob).tree, [at.tip], message)
+        commit = self.commit(spine.holding(blob), [at.tip], message)
         if not at.checked_out:
             return self.advance(at, commit)
         entry = f"{spine.mode},{blob},{self.tasks_path}"
