@@ -11,6 +11,13 @@ def clashing(repo):
     repo.git("merge", "side", code=1)
 
 
+@pytest.fixture
+def subtask(repo):
+    """Both branches have the subtask 1.1."""
+    repo.on("main", "add-subtask 1 --title Part")
+    repo.git("branch", "-f", "side")
+
+
 def fields(repo):
     return [clash["field"] for clash in repo.json("resolve")["clashes"]]
 
@@ -117,9 +124,7 @@ def test_an_id_means_one_task_though_two_tags_clash_on_it(repo):
 
 
 @pytest.mark.parametrize(("ours", "theirs"), [("done", "in-progress"), ("in-progress", "done")])
-def test_a_parent_follows_the_status_that_is_chosen_for_its_subtask(repo, ours, theirs):
-    repo.on("main", "add-subtask 1 --title Part")
-    repo.git("branch", "-f", "side")
+def test_a_parent_follows_the_status_that_is_chosen_for_its_subtask(repo, subtask, ours, theirs):
     repo.on("side", f"set-status 1.1 {theirs}")
     repo.on("main", f"set-status 1.1 {ours}")
     repo.git("merge", "side", code=1)
@@ -129,9 +134,7 @@ def test_a_parent_follows_the_status_that_is_chosen_for_its_subtask(repo, ours, 
 
 @pytest.mark.parametrize("links", [("1.1 2", "2 1"), ("1 2", "2 1.1"), ("2 1.1", "1 2")])
 @pytest.mark.parametrize("side", ["--ours", "--theirs"])
-def test_a_cycle_through_a_subtask_is_a_clash(repo, links, side):
-    repo.on("main", "add-subtask 1 --title Part")
-    repo.git("branch", "-f", "side")
+def test_a_cycle_through_a_subtask_is_a_clash(repo, subtask, links, side):
     repo.on("side", f"depend {links[0]}")
     repo.on("main", f"depend {links[1]}")
     repo.git("rebase", "side", code=1)
