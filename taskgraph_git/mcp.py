@@ -16,12 +16,13 @@ from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
 from pydantic import Field
 
-from taskgraph_git.agent.run import Run
-from taskgraph_git.agent.settings import load_settings
+from taskgraph_git.agent.invoke import Agents
 from taskgraph_git.agent.trust import Trust
+from taskgraph_git.config import load_settings
 from taskgraph_git.errors import TaskgraphError, UsageError
 from taskgraph_git.plan import writing
 from taskgraph_git.plan.planner import Planner
+from taskgraph_git.run.run import Run
 from taskgraph_git.spend import usage
 from taskgraph_git.tasks import edits
 from taskgraph_git.tasks.claims import find_next
@@ -172,8 +173,9 @@ class Tools:
             )
         run = Run(project, project.current_tag(project.read(), tag), settings)
         run.interrupted = _abandoned.get()
-        with run.active(name):
-            planner = Planner(run)
+        agents = Agents(run)
+        with agents.active(name):
+            planner = Planner(agents)
             tasks = work(planner)
         return {"tasks": [*map(_compact, tasks)], "usd": usd(run.spent), "clashes": planner.clashes}
 

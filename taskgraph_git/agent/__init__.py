@@ -1,1 +1,1 @@
-"""Claude Code processes: starting, reading, paying for and stopping them."""
+"""Coding agents: starting, reading, paying for and stopping them."""

@@ -2,30 +2,21 @@
 
 import hashlib
 import json
-import os
-import re
 import shlex
-from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
-from taskgraph_git.agent.settings import Settings
+from taskgraph_git.agent.backends import backend_for
+from taskgraph_git.config import Settings
 from taskgraph_git.errors import TaskgraphError
 from taskgraph_git.tasks import disk
-from taskgraph_git.tasks.project import Project
-
-_CLAUDE_FILES = (".claude/settings.json", ".claude/settings.local.json", ".mcp.json")
-# Settings of Claude Code that run a program, or change which one runs.
-_RUNS_SOMETHING = re.compile(
-    r"hooks|env|statusLine|fileSuggestion|.*(Helper|Refresh|Export|Plugins|Marketplaces|Servers)"
-)
+from taskgraph_git.tasks.project import Project, user_state_folder
 
 
 def configured_commands(project: Project, settings: Settings) -> list[tuple[str, str]]:
     """Where the project names something to run, and what it names."""
-    agent = settings.agent_command
+    backend = backend_for(settings)
     ours = {
-        "loop.agentCommand": agent != Settings().agent_command and shlex.join(agent),
+        "loop.agentCommand": not backend.is_usual_program and shlex.join(backend.program),
         "loop.setupCommand": settings.setup_command,
         "loop.verifyCommand": settings.verify_command,
         "loop.screenshotCommand": settings.screenshot_command,
@@ -33,23 +24,7 @@ def configured_commands(project: Project, settings: Settings) -> list[tuple[str,
         "loop.sandboxPaths": ", ".join(settings.sandbox_paths),
     }
     found = [(name, command) for name, command in ours.items() if command]
-    for folder in dict.fromkeys((project.root, project.checkout or project.root)):
-        for name in _CLAUDE_FILES:
-            shown = os.path.relpath(folder / name, project.root)
-            found += _claude_commands(folder / name, shown)
-    return found
-
-
-def _claude_commands(path: Path, name: str) -> Iterator[tuple[str, str]]:
-    try:
-        stored: Any = disk.read_json(path, name)
-    except TaskgraphError:
-        # Claude Code may read more of it than we can.
-        yield name, f"unreadable, with the checksum {hashlib.sha256(path.read_bytes()).hexdigest()}"
-        return
-    for key, value in stored.items() if isinstance(stored, dict) else ():
-        if value and _RUNS_SOMETHING.fullmatch(key):
-            yield f"{name}: {key}", json.dumps(value, sort_keys=True, ensure_ascii=False)
+    return [*found, *backend.project_commands(project)]
 
 
 def without_secrets(name: str, command: str) -> str:
@@ -68,8 +43,7 @@ def without_secrets(name: str, command: str) -> str:
 class Trust:
     def __init__(self, project: Project, settings: Settings) -> None:
         self.commands = configured_commands(project, settings)
-        state = Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local" / "state")
-        self._path = state / "taskgraph" / "trusted" / _digest(str(project.root))
+        self._path = user_state_folder() / "trusted" / _digest(str(project.root))
         self._fingerprint = _digest(self.commands).encode()
 
     @property

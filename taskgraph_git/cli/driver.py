@@ -3,11 +3,13 @@
 import sys
 from pathlib import Path
 
+from taskgraph_git.config import wants_exact_spend
 from taskgraph_git.errors import TaskgraphError, UsageError
 from taskgraph_git.merge.files import Merged
-from taskgraph_git.merge.versions import merge_versions, wants_exact_spend
+from taskgraph_git.merge.versions import merge_versions
 from taskgraph_git.tasks import disk
 from taskgraph_git.tasks.jsontext import JsonText
+from taskgraph_git.tasks.project import Project
 
 _MOST_LINES = 20
 
@@ -20,7 +22,7 @@ def run(arguments: list[str]) -> int:
         )
     base, ours, theirs = map(Path, arguments[:3])
     name = arguments[3] if arguments[3:] else ".taskgraph/tasks/tasks.json"
-    exact = _exact_spend(Path(name).parent.parent / "config.json")
+    exact = _exact_spend(Project.around_tasks_file(Path(name)))
     try:
         text, merged = merge_versions(
             disk.read_limited(base),
@@ -39,9 +41,9 @@ def run(arguments: list[str]) -> int:
     return 1 if merged.clashes else 0
 
 
-def _exact_spend(config: Path) -> bool:
+def _exact_spend(project: Project) -> bool:
     try:
-        return wants_exact_spend(disk.read_json(config))
+        return wants_exact_spend(project)
     except TaskgraphError as error:
         _say(f"taskgraph: {error.message} Clashes in spend are flagged.")
         return False
@@ -73,7 +75,6 @@ def _report(name: str, merged: Merged) -> None:
         lines.append(f"taskgraph: {len(merged.renumbered):,} tasks were renumbered in all")
     if merged.clashes:
         from taskgraph_git.git.operations import operation_in
-        from taskgraph_git.tasks.project import Project
         from taskgraph_git.ui import clash_views
 
         operation = operation_in(Project(Path.cwd()).git_dir)

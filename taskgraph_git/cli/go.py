@@ -6,12 +6,12 @@ from typing import Annotated
 
 import typer
 
-from taskgraph_git.agent.settings import load_settings
 from taskgraph_git.cli.flags import with_flags
 from taskgraph_git.cli.loop import LoopFlags, carry_out, new_run
 from taskgraph_git.cli.plan import NumTasksOption, shape_line
 from taskgraph_git.cli.running import require_trust
 from taskgraph_git.cli.setup import project_to_set_up
+from taskgraph_git.config import load_settings
 from taskgraph_git.errors import UsageError
 from taskgraph_git.install.first_commit import set_up_and_commit
 from taskgraph_git.loop import preflight
@@ -43,12 +43,14 @@ def go(
     preflight.starting_branch(project, replace(options, workers=0, reviewers=0))
     project, done = set_up_and_commit(project, file)
     branch = preflight.starting_branch(project, options)
-    run = new_run(project, project.current_tag(project.read(), flags.tag), settings, flags, options)
+    tag = project.current_tag(project.read(), flags.tag)
+    agents = new_run(project, tag, settings, flags, options)
+    run = agents.run
 
     def work(ask: Ask | None) -> None:
         for line in done:
             run.notice(line)
-        planner = Planner(run)
+        planner = Planner(agents)
         state = writing.plan_state(planner, file)
         if state == "new":
             tasks = writing.parse_prd(planner, file, number=num_tasks, append=True, force=False)
@@ -59,6 +61,6 @@ def go(
                 f"To add tasks from it: taskgraph parse-prd {file} --append"
             )
         is_unbuilt = not any(task.status == "done" for task in project.graph(run.tag).tasks)
-        run_loop(run, replace(options, starts_empty=is_unbuilt), branch, ask)
+        run_loop(agents, replace(options, starts_empty=is_unbuilt), branch, ask)
 
-    carry_out(run, "go", flags, work)
+    carry_out(agents, "go", flags, work)

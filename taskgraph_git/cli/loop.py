@@ -10,9 +10,9 @@ from typing import Annotated, Any
 
 import typer
 
+from taskgraph_git.agent.backends import backend_for
+from taskgraph_git.agent.invoke import Agents
 from taskgraph_git.agent.prompting import OWN_WORK_PRESETS, TASK_PRESETS, developer_instructions
-from taskgraph_git.agent.run import Run
-from taskgraph_git.agent.settings import Settings, load_settings
 from taskgraph_git.cli.common import (
     BudgetOption,
     JsonOption,
@@ -27,15 +27,19 @@ from taskgraph_git.cli.common import (
 )
 from taskgraph_git.cli.flags import with_flags
 from taskgraph_git.cli.running import require_trust, watch
+from taskgraph_git.config import Settings, load_settings
 from taskgraph_git.errors import TaskgraphError
 from taskgraph_git.loop import preflight
 from taskgraph_git.loop.engine import PROGRESS_FILE, run_loop
 from taskgraph_git.loop.gate import Ask
 from taskgraph_git.loop.options import QA_MODES, Options
+from taskgraph_git.run.run import Run
+from taskgraph_git.run.sandbox import Sandbox
 from taskgraph_git.tasks.money import parse_amount
 from taskgraph_git.tasks.project import Project
 from taskgraph_git.tasks.scores import Scores
 from taskgraph_git.ui import summary
+from taskgraph_git.ui.display import Display
 from taskgraph_git.ui.progress_file import ProgressFile
 
 _PRESETS = ", ".join((*TASK_PRESETS, *OWN_WORK_PRESETS))
@@ -154,23 +158,30 @@ def loop(flags: LoopFlags) -> None:
         return
     branch = preflight.starting_branch(project, options)
     require_trust(project, settings, given=flags.trust, read_only=False)
-    run = new_run(project, graph.tag, settings, flags, options)
-    carry_out(run, "loop", flags, lambda ask: run_loop(run, options, branch, ask))
+    agents = new_run(project, graph.tag, settings, flags, options)
+    carry_out(agents, "loop", flags, lambda ask: run_loop(agents, options, branch, ask))
 
 
 def new_run(
     project: Project, tag: str, settings: Settings, flags: LoopFlags, options: Options
-) -> Run:
-    limits = {"budget": options.budget, "max_turns": flags.max_turns}
-    return Run(project, tag, settings, sandboxed=flags.sandbox, **limits)
+) -> Agents:
+    sandbox = None
+    if flags.sandbox:
+        sandbox = Sandbox(project, settings, backend_for(settings).needs())
+    run = Run(project, tag, settings, budget=options.budget, sandbox=sandbox)
+    return Agents(run, flags.max_turns)
 
 
-def carry_out(run: Run, name: str, flags: LoopFlags, work: Callable[[Ask | None], None]) -> None:
+def carry_out(
+    agents: Agents, name: str, flags: LoopFlags, work: Callable[[Ask | None], None]
+) -> None:
+    run = agents.run
     path = flags.progress_file or run.project.folder / PROGRESS_FILE
-    run.listeners.append(ProgressFile(path, follow_link=flags.progress_file is not None))
+    progress = Display(run, ProgressFile(path, follow_link=flags.progress_file is not None))
     wants_lines = flags.plain or flags.verbose or flags.as_json or os.environ.get("CI")
     dashboard = interactive() and os.environ.get("TERM") != "dumb" and not wants_lines
-    watch(run, name, work, dashboard=dashboard, verbose=flags.verbose, as_json=flags.as_json)
+    watch(agents, name, work, dashboard=dashboard, verbose=flags.verbose, as_json=flags.as_json)
+    progress.catch_up()
     view = run.view
     if flags.as_json:
         print_json(**summary.run_json(view))

@@ -4,7 +4,6 @@ from typing import Annotated
 
 import typer
 
-from taskgraph_git.agent.settings import load_settings
 from taskgraph_git.cli.common import (
     JsonOption,
     ProjectOption,
@@ -14,6 +13,7 @@ from taskgraph_git.cli.common import (
     open_project,
     print_json,
 )
+from taskgraph_git.config import load_settings, set_setting
 from taskgraph_git.errors import UsageError
 from taskgraph_git.spend.bands import EFFORTS, ROLES, Setup
 from taskgraph_git.spend.prices import Prices
@@ -51,7 +51,7 @@ def models(
         )
         setup = chosen.over(load_settings(opened).role(role))._asdict()
         stored = {key: value for key, value in setup.items() if value not in (None, _DEFAULT)}
-        opened.set_config(["loop", "roles", role], stored)
+        set_setting(opened, ["loop", "roles", role], stored)
     settings = load_settings(opened)
     if as_json:
         keys = ("alias", "model", "input", "output", "cacheRead", "cacheWrite")

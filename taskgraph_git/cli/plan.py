@@ -7,8 +7,7 @@ from typing import Annotated, TypeVar
 
 import typer
 
-from taskgraph_git.agent.run import Run
-from taskgraph_git.agent.settings import load_settings
+from taskgraph_git.agent.invoke import Agents
 from taskgraph_git.cli.common import (
     BudgetOption,
     IdArgument,
@@ -24,9 +23,11 @@ from taskgraph_git.cli.common import (
 )
 from taskgraph_git.cli.flags import with_flags
 from taskgraph_git.cli.running import require_trust, watch
+from taskgraph_git.config import load_settings
 from taskgraph_git.errors import TaskgraphError, UsageError
 from taskgraph_git.plan import scoring, writing
 from taskgraph_git.plan.planner import Planner
+from taskgraph_git.run.run import Run
 from taskgraph_git.tasks.export import task_json
 from taskgraph_git.tasks.graph import Task
 from taskgraph_git.tasks.jsontext import Json
@@ -63,8 +64,9 @@ def _plan(name: str, flags: PlanFlags, work: Callable[[Planner], Result]) -> tup
     budget = None if flags.budget is None else parse_amount(flags.budget, "--max-budget-usd")
     tag = project.current_tag(project.read(), flags.tag)
     require_trust(project, settings, given=flags.trust, read_only=True)
-    planner, results = Planner(Run(project, tag, settings, budget=budget), model), []
-    error = watch(planner.run, name, lambda _: results.append(work(planner)), as_json=flags.as_json)
+    agents = Agents(Run(project, tag, settings, budget=budget))
+    planner, results = Planner(agents, model), []
+    error = watch(agents, name, lambda _: results.append(work(planner)), as_json=flags.as_json)
     if error:
         raise KeyboardInterrupt if planner.run.interrupted.is_set() else error
     return planner, results[0]

@@ -1,24 +1,28 @@
 """What every command that starts agents does: ask for trust, show the run, and catch signals."""
 
+import os
 import signal
 import sys
 import threading
 from collections.abc import Callable
-from functools import partial
+from concurrent.futures import Future, wait
 
 import typer
 
-from taskgraph_git.agent.run import Run
-from taskgraph_git.agent.settings import Settings
+from taskgraph_git.agent.invoke import Agents
 from taskgraph_git.agent.trust import Trust, without_secrets
 from taskgraph_git.cli.common import interactive
+from taskgraph_git.config import Settings
 from taskgraph_git.errors import TaskgraphError
-from taskgraph_git.loop.gate import Ask
-from taskgraph_git.loop.preflight import billing_notices
+from taskgraph_git.loop.gate import Answer, Ask, CheckIn
+from taskgraph_git.run.run import Run
 from taskgraph_git.tasks.project import Project
 from taskgraph_git.ui.check_in import ask_in_terminal
+from taskgraph_git.ui.display import Display
 from taskgraph_git.ui.status_lines import StatusLines
 from taskgraph_git.ui.text import one_line, paint, wrapped
+
+_INTERRUPTED = 130
 
 
 def require_trust(project: Project, settings: Settings, *, given: bool, read_only: bool) -> None:
@@ -53,7 +57,7 @@ def _explain(project: Project, settings: Settings, trust: Trust) -> None:
 
 
 def watch(
-    run: Run,
+    agents: Agents,
     command: str,
     work: Callable[[Ask | None], None],
     *,
@@ -62,43 +66,85 @@ def watch(
     as_json: bool = False,
 ) -> TaskgraphError | None:
     """Do `work` inside the run. Returns the error that ended it, which is in its view too."""
-    failures: list[BaseException] = []
-    ask: Ask | None = None
+    run = agents.run
+    ended: Future[None] = Future()
 
-    def guarded() -> None:
-        try:
-            with run.active(command):
-                for text in billing_notices():
-                    run.notice(text)
-                work(ask)
-        except BaseException as error:
-            failures.append(error)
+    def start(ask: Ask | None) -> None:
+        # In a thread of its own, no signal can stop it between two steps that belong together.
+        threading.Thread(target=_work_to_the_end, args=(agents, command, work, ask, ended)).start()
 
-    # In a thread of its own, no signal can stop it between two steps that belong together.
-    worker = threading.Thread(target=guarded)
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # As by nohup.
-            signal.signal(number, lambda *_: run.interrupted.set())
+    _on_signals(run.interrupted.set)
     lines = StatusLines(sys.stderr if as_json else sys.stdout, verbose=verbose)
     if dashboard:
-        from taskgraph_git.ui.dashboard import Dashboard
-
-        app = Dashboard(run, worker)
-        ask = app.ask
-        try:
-            app.run()
-        finally:
-            if worker.is_alive():
-                run.interrupted.set()
-                worker.join()
-        lines.show(app.notices)
+        _show_dashboard(run, start, ended, lines)
     else:
-        ask = partial(ask_in_terminal, interrupted=run.interrupted) if interactive() else None
-        run.listeners.append(lines)
-        worker.start()
-        worker.join()
-    for failure in failures:
-        if not isinstance(failure, TaskgraphError):
-            raise failure
-        return failure
+        _show_lines(run, start, ended, lines)
+    # Nothing is left to clear up, and the summary may wait on a pipe that nobody reads.
+    _on_signals(lambda: os._exit(_INTERRUPTED))
+    try:
+        ended.result()
+    except TaskgraphError as error:
+        return error
     return None
+
+
+def _work_to_the_end(
+    agents: Agents,
+    command: str,
+    work: Callable[[Ask | None], None],
+    ask: Ask | None,
+    ended: Future[None],
+) -> None:
+    ended.set_running_or_notify_cancel()
+    try:
+        with agents.active(command):
+            work(ask)
+    except BaseException as error:
+        ended.set_exception(error)
+    else:
+        ended.set_result(None)
+
+
+def _on_signals(react: Callable[[], None]) -> None:
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        is_nohup = number == signal.SIGHUP and signal.getsignal(number) == signal.SIG_IGN
+        if not is_nohup:
+            signal.signal(number, lambda *_: react())
+
+
+def _wait_for(ended: Future[None]) -> None:
+    # A signal can reach any thread, and its handler runs only when this one wakes.
+    while not wait([ended], timeout=0.1).done:
+        pass
+
+
+def _show_lines(
+    run: Run, start: Callable[[Ask | None], None], ended: Future[None], lines: StatusLines
+) -> None:
+    display = Display(run, lines)
+
+    def ask(question: CheckIn) -> Answer:
+        display.catch_up()
+        return ask_in_terminal(question, run.interrupted)
+
+    start(ask if interactive() else None)
+    _wait_for(ended)
+    if not display.catch_up():
+        os._exit(_INTERRUPTED)  # An ordinary exit would wait to flush what nobody reads.
+
+
+def _show_dashboard(
+    run: Run, start: Callable[[Ask | None], None], ended: Future[None], lines: StatusLines
+) -> None:
+    from taskgraph_git.ui.dashboard import Dashboard
+
+    app = Dashboard(run, start, ended)
+    try:
+        app.run()
+    finally:
+        if ended.running():
+            run.interrupted.set()
+            _wait_for(ended)
+    if not ended.done():
+        raise TaskgraphError("The dashboard could not start.", "Run this again with --plain.")
+    lines.show(app.notices)

@@ -2,12 +2,14 @@
 
 import shlex
 import time
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from taskgraph_git.agent.active import Marker, markers
-from taskgraph_git.agent.stream import LogReader
+from taskgraph_git.agent.backend import Transcript
+from taskgraph_git.agent.backends import backend_for
+from taskgraph_git.agent.logs import LogReader
 from taskgraph_git.cli.common import (
     IdArgument,
     JsonOption,
@@ -18,10 +20,12 @@ from taskgraph_git.cli.common import (
     open_project,
     print_json,
 )
+from taskgraph_git.config import Settings
 from taskgraph_git.errors import TaskgraphError
 from taskgraph_git.loop import kept
+from taskgraph_git.run.markers import Marker, markers
 from taskgraph_git.spend.ledger import Ledger, run_ids
-from taskgraph_git.spend.view import RunView, TaskView
+from taskgraph_git.spend.view import AgentView, RunView, TaskView
 from taskgraph_git.tasks.graph import Task
 from taskgraph_git.tasks.money import dollars
 from taskgraph_git.tasks.project import Project
@@ -75,44 +79,63 @@ def logs(
     """Show what the agents did on a task, in the last run that worked on it."""
     opened = open_project(project)
     task = opened.graph(tag).get(task_id).top
-    run_id = next((r for r in reversed(run_ids(opened)) if _part_in(opened, r, task)), None)
-    if run_id is None:
-        raise TaskgraphError(
-            f"No agent has worked on task {task.id} in this clone.",
-            f"Start one with `taskgraph loop --id {shlex.quote(task.id)}`.",
-        )
+    run_id, part = _last_part(opened, task)
     folder = Ledger(opened, run_id).logs
     if not folder.exists():
         raise TaskgraphError(f"The logs of run {run_id} are gone.", "Only recent runs keep theirs.")
-    if as_json and (part := _part_in(opened, run_id, task)):
+    if as_json:
         agents = [
-            agent_json(agent) | {"events": [*LogReader(folder / f"{agent.id}.jsonl").new_events()]}
+            agent_json(agent) | {"events": [*LogReader(folder / f"{agent.id}.jsonl").new_lines()]}
             for agent in part.agents
         ]
         print_json(id=task.id, run=run_id, agents=agents)
         return
-    readers: dict[str, LogReader] = {}
-    closed: set[str] = set()
-    while part := _part_in(opened, run_id, task):
-        for agent in (agent for agent in part.agents if agent.id not in closed):
-            if agent.id not in readers:
-                readers[agent.id] = LogReader(folder / f"{agent.id}.jsonl")
-                print(
-                    paint(one_line(f"── {agent.role}, iteration {agent.iteration or '-'}"), "bold")
-                )
-            for event in readers[agent.id].new_events(finished=bool(agent.outcome)):
-                for line in log_lines(event):
-                    print(line, flush=True)
-            if agent.outcome:
-                closed.add(agent.id)
-                errors = folder / f"{agent.id}.err"
-                said = errors.read_text(errors="replace")[-2000:] if errors.exists() else ""
-                print(
-                    safe(said) + one_line(" · ".join([agent.outcome, *agent_facts(agent)])) + "\n"
-                )
-        if not (follow and part.outcome is None and Marker(opened, run_id).is_live):
-            return
+    printer = _LogPrinter(folder)
+    printer.print_new(part)
+    while follow and part.outcome is None and Marker(opened, run_id).is_live:
         time.sleep(0.25)
+        part = _part_in(opened, run_id, task) or part
+        printer.print_new(part)
+
+
+class _LogPrinter:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._open: dict[str, tuple[LogReader, Transcript]] = {}
+        self._closed: set[str] = set()
+
+    def print_new(self, part: TaskView) -> None:
+        for agent in part.agents:
+            if agent.id not in self._closed:
+                self._print_agent(agent)
+
+    def _print_agent(self, agent: AgentView) -> None:
+        if agent.id not in self._open:
+            reader = LogReader(self._folder / f"{agent.id}.jsonl")
+            self._open[agent.id] = (reader, backend_for(Settings()).transcript())
+            print(paint(one_line(f"── {agent.role}, iteration {agent.iteration or '-'}"), "bold"))
+        reader, transcript = self._open[agent.id]
+        for line in reader.new_lines(finished=bool(agent.outcome)):
+            for event in transcript.events(line):
+                for text in log_lines(event):
+                    print(text, flush=True)
+        if agent.outcome:
+            self._closed.add(agent.id)
+            errors = self._folder / f"{agent.id}.err"
+            if errors.exists():
+                print(safe(errors.read_text(errors="replace")[-2000:]), end="")
+            print(one_line(" · ".join([agent.outcome, *agent_facts(agent)])) + "\n")
+
+
+def _last_part(project: Project, task: Task) -> tuple[str, TaskView]:
+    """The last run that worked on the task, and what it did there."""
+    for run_id in reversed(run_ids(project)):
+        if part := _part_in(project, run_id, task):
+            return run_id, part
+    raise TaskgraphError(
+        f"No agent has worked on task {task.id} in this clone.",
+        f"Start one with `taskgraph loop --id {shlex.quote(task.id)}`.",
+    )
 
 
 def _part_in(project: Project, run_id: str, task: Task) -> TaskView | None:

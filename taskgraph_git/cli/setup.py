@@ -14,6 +14,7 @@ from taskgraph_git.cli.common import (
     open_project,
     print_json,
 )
+from taskgraph_git.config import set_setting
 from taskgraph_git.errors import TaskgraphError
 from taskgraph_git.install import setup
 from taskgraph_git.tasks.project import Project
@@ -54,7 +55,7 @@ def init(
         accepted = yes or typer.confirm(f"Check every merge with `{proposed}`?", default=True)
         verify, proposed = proposed if accepted else None, None
     if verify:
-        opened.set_config(["loop", "verifyCommand"], verify)
+        set_setting(opened, ["loop", "verifyCommand"], verify)
         done.append(f"Merges are checked with `{verify}`")
     if as_json:
         return print_json(root=str(opened.root), changes=done, proposedVerifyCommand=proposed)

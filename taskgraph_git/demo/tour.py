@@ -8,6 +8,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+from taskgraph_git.config import set_setting
 from taskgraph_git.demo.agent import CHORES
 from taskgraph_git.errors import TaskgraphError
 from taskgraph_git.executable import own_executable
@@ -74,7 +75,7 @@ def _prepare(stage: _Stage) -> None:
             values = {"title": chore.title, "complexity": chore.complexity}
             edits.add_task(file.graph("master"), values, map(str, chore.after))
     agent = [sys.executable, "-Pm", "taskgraph_git.demo.agent"]
-    project.set_config(["loop"], {"agentCommand": agent, "verifyCommand": "test -f README.md"})
+    set_setting(project, ["loop"], {"agentCommand": agent, "verifyCommand": "test -f README.md"})
     stage.run("taskgraph init")
     stage.run("git add -A")
     stage.run("git commit -qm 'Plan the app'")

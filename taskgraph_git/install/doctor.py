@@ -7,7 +7,9 @@ import subprocess
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from taskgraph_git.agent.settings import load_settings
+from taskgraph_git.agent.backend import Backend
+from taskgraph_git.agent.backends import backend_for
+from taskgraph_git.config import load_settings
 from taskgraph_git.errors import TaskgraphError
 from taskgraph_git.git.command import Git
 from taskgraph_git.git.driver_setup import DRIVER_KEY
@@ -35,7 +37,7 @@ def run_checks(project: Project) -> Iterator[Check]:
     except TaskgraphError as error:
         yield Check("git", "failed", error.message, error.hint)
     try:
-        yield _agent(load_settings(project).agent_command[0])
+        yield _agent(backend_for(load_settings(project)))
     except TaskgraphError as error:
         yield Check("config", "failed", error.message, error.hint)
 
@@ -89,16 +91,17 @@ def _driver_is_found(command: str) -> bool:
     return "merge-driver" in arguments and shutil.which(program) is not None
 
 
-def _agent(program: str) -> Check:
-    hint = "Only the loop and planning need it: npm install -g @anthropic-ai/claude-code"
+def _agent(backend: Backend) -> Check:
+    hint = f"Only the loop and planning need it: {backend.install_command}"
+    program = backend.program[0]
     found = shutil.which(program)
     if found is None:
-        return Check("Claude Code", "warning", f"{program} is not on PATH", hint)
-    if program != "claude":
+        return Check(backend.name, "warning", f"{program} is not on PATH", hint)
+    if not backend.is_usual_program:
         # A command that the project names may not run before the project is trusted.
-        return Check("Claude Code", "ok", f"loop.agentCommand is {found}")
+        return Check(backend.name, "ok", f"loop.agentCommand is {found}")
     try:
         answer = subprocess.run([found, "--version"], capture_output=True, timeout=30, check=True)
     except (OSError, subprocess.SubprocessError):
-        return Check("Claude Code", "warning", "`claude --version` fails", hint)
-    return Check("Claude Code", "ok", answer.stdout.decode(errors="replace").strip())
+        return Check(backend.name, "warning", f"`{program} --version` fails", hint)
+    return Check(backend.name, "ok", answer.stdout.decode(errors="replace").strip())

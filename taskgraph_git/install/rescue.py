@@ -1,10 +1,11 @@
 """Finishing a merge of the tasks file in a clone where git had no driver to call."""
 
+from taskgraph_git.config import wants_exact_spend
 from taskgraph_git.errors import TaskgraphError
 from taskgraph_git.git.command import Git
 from taskgraph_git.merge.changes import changes_between
 from taskgraph_git.merge.markers import split_markers
-from taskgraph_git.merge.versions import merge_versions, wants_exact_spend
+from taskgraph_git.merge.versions import merge_versions
 from taskgraph_git.tasks import disk
 from taskgraph_git.tasks.clashes import CLASHES, clashes_of
 from taskgraph_git.tasks.file import TasksFile
@@ -33,9 +34,7 @@ def rescue_text_merge(project: Project) -> str | None:
         if versions is None:
             return None
         try:
-            text, merged = merge_versions(
-                *versions, exact_spend=wants_exact_spend(project.config())
-            )
+            text, merged = merge_versions(*versions, exact_spend=wants_exact_spend(project))
         except NotJson as error:
             raise TaskgraphError(
                 f"The sides cannot be merged field by field: {error.message}",

@@ -2,6 +2,7 @@
 
 import re
 
+from taskgraph_git.config import load_settings
 from taskgraph_git.executable import own_executable
 from taskgraph_git.git.command import Git
 from taskgraph_git.git.driver_setup import DRIVER_KEY, driver_command
@@ -72,8 +73,7 @@ def attributes_name_driver(project: Project) -> bool:
 
 def propose_verify_command(project: Project) -> str | None:
     """The command that seems to run this project's tests, unless one is configured."""
-    loop = project.config().get("loop")
-    if isinstance(loop, dict) and loop.get("verifyCommand"):
+    if load_settings(project).verify_command:
         return None
     for name, pattern, command in _CHECKS:
         path = project.root / name

@@ -1,14 +1,14 @@
 """One iteration: a developer's run on a task. Sequential and parallel runs share it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
-from taskgraph_git.agent.outcome import Outcome
+from taskgraph_git.agent.backend import Outcome, Session
+from taskgraph_git.agent.backends import backend_for
+from taskgraph_git.agent.invoke import Agents
 from taskgraph_git.agent.prompting import developer_instructions, instructions, with_data
-from taskgraph_git.agent.request import Session
-from taskgraph_git.agent.run import Run
-from taskgraph_git.agent.settings import Settings
+from taskgraph_git.config import Settings
 from taskgraph_git.loop.gate import Gate, Seat
 from taskgraph_git.loop.options import Options
 from taskgraph_git.loop.work import Work
@@ -25,7 +25,9 @@ _ANSWER_KEPT = 2000
 
 def developer_setup(score: float | None, options: Options, settings: Settings) -> Setup:
     return (
-        Setup(options.model).over(setup_for(score, settings.bands)).over(settings.role("developer"))
+        Setup(options.model)
+        .over(setup_for(score, backend_for(settings).bands))
+        .over(settings.role("developer"))
     )
 
 
@@ -35,8 +37,9 @@ class Resumable(NamedTuple):
 
 
 class Developer:
-    def __init__(self, run: Run, options: Options, gate: Gate) -> None:
-        self._run, self._options, self._gate = run, options, gate
+    def __init__(self, agents: Agents, options: Options, gate: Gate) -> None:
+        self._agents = agents
+        self._run, self._options, self._gate = agents.run, options, gate
         text = developer_instructions(options.prompt, has_task=not options.picks_own_work)
         self._prefix = with_data(text, check=options.verify)
 
@@ -53,19 +56,14 @@ class Developer:
         setup = developer_setup(score, self._options, run.settings)
         prompt = self._prompt(task, work)
         self._gate.begin(seat)
-        request = seat.request(prompt, folder, setup, task)
-        request.score, request.unlanded = score, work.gated
-        request.reuses_sessions = self._options.reuse_session
+        request = seat.request(prompt, folder, setup, task, work.gated)
+        request = replace(request, score=score, reuses_sessions=self._options.reuse_session)
         outcome = None
         if previous and previous.setup == setup:
-            request.resume, request.prompt = (
-                previous.session,
-                f"{instructions('resumed')}\n{prompt}",
-            )
-            outcome = run.agent(request)
+            resumed = f"{instructions('resumed')}\n{prompt}"
+            outcome = self._agents.invoke(replace(request, resume=previous.session, prompt=resumed))
         if outcome is None or outcome.kind == "no-session":
-            request.resume, request.prompt = None, prompt
-            outcome = run.agent(request)
+            outcome = self._agents.invoke(request)
         self._gate.settle(seat, [outcome])
         if outcome.kind not in NOT_AN_ATTEMPT:
             account = outcome.answer if outcome.kind == "success" else f"Stopped: {outcome.error}"

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from itertools import count
 from typing import IO, NamedTuple
 
-from taskgraph_git.agent.run import Run
 from taskgraph_git.errors import TaskgraphError
 from taskgraph_git.loop import statuses
 from taskgraph_git.loop.mainline import Mainline, Position
 from taskgraph_git.loop.work import Work, WorkStore, usual_name
+from taskgraph_git.run.run import Run
 from taskgraph_git.spend.view import RunView
 from taskgraph_git.tasks import edits, marks
 from taskgraph_git.tasks.claims import claims_folder, try_lock

@@ -1,6 +1,5 @@
 """A task's branch and worktree. Each change is journalled in its `Work` record."""
 
-from taskgraph_git.agent.run import Run
 from taskgraph_git.loop import inspection, statuses
 from taskgraph_git.loop.board import Claim, subject_of
 from taskgraph_git.loop.mainline import Mainline
@@ -8,6 +7,7 @@ from taskgraph_git.loop.task_edits import absorb_task_edits
 from taskgraph_git.loop.work import WorkStore
 from taskgraph_git.loop.worktree import Worktree
 from taskgraph_git.loop.worktrees import Worktrees
+from taskgraph_git.run.run import Run
 from taskgraph_git.tasks import marks
 
 

@@ -4,9 +4,10 @@ from collections.abc import Callable, Collection
 from concurrent.futures import Future, ThreadPoolExecutor
 from time import monotonic
 
-from taskgraph_git.agent.run import CommandResult, Run
 from taskgraph_git.loop.furnishing import SetupFailed
 from taskgraph_git.loop.worktrees import Worktrees
+from taskgraph_git.run.commands import CommandResult, Site, shell
+from taskgraph_git.run.run import Run
 
 
 def complaint_about(command: str, result: CommandResult, most: int = 12_000) -> str:
@@ -54,7 +55,7 @@ class Checks:
         began = monotonic()
         try:
             with self._worktrees.scratch(commit) as tree:
-                result = self._run.shell(self.command, tree.project_folder, cancelled=cancelled)
+                result = shell(self._run, self.command, Site(tree.project_folder), cancelled)
         except SetupFailed as error:
             return CommandResult(False, error.message)
         self.seconds = monotonic() - began

@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass
 
-from taskgraph_git.agent.run import Run
+from taskgraph_git.agent.invoke import Agents
 from taskgraph_git.loop.attempt import Developer
 from taskgraph_git.loop.board import Board, Claim
 from taskgraph_git.loop.gate import Gate
 from taskgraph_git.loop.options import Options
+from taskgraph_git.run.run import Run
 from taskgraph_git.tasks.graph import Graph
 
 
@@ -17,6 +18,7 @@ class Crew:
     board: Board
     gate: Gate
     developer: Developer
+    agents: Agents
 
     def is_asked_to_stop(self) -> bool:
         if asked := self.run.marker.stop.exists():

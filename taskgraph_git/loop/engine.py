@@ -3,7 +3,7 @@
 import shlex
 from collections.abc import Mapping
 
-from taskgraph_git.agent.run import Run
+from taskgraph_git.agent.invoke import Agents
 from taskgraph_git.loop import preflight
 from taskgraph_git.loop.attempt import Developer
 from taskgraph_git.loop.board import Board
@@ -17,6 +17,7 @@ from taskgraph_git.loop.recovery import recover
 from taskgraph_git.loop.selection import is_open
 from taskgraph_git.loop.sequential import SequentialLoop
 from taskgraph_git.loop.work import Work
+from taskgraph_git.run.run import Ending
 from taskgraph_git.tasks import queries
 from taskgraph_git.tasks.clashes import clashing_fields
 from taskgraph_git.tasks.graph import Graph
@@ -26,12 +27,12 @@ PROGRESS_FILE = "progress.txt"
 _SECONDS_TO_FIX_A_SLIP = 10
 
 
-def run_loop(run: Run, options: Options, branch: str | None, ask: Ask | None) -> None:
+def run_loop(agents: Agents, options: Options, branch: str | None, ask: Ask | None) -> None:
     """Work until nothing more can be done. `run.ending` then says why."""
+    run = agents.run
     project = run.project
-    run.parallel = bool(options.workers)
     project.patience_seconds = _SECONDS_TO_FIX_A_SLIP
-    mainline = Mainline(run, branch if run.parallel else None) if branch else None
+    mainline = Mainline(run, branch if options.workers else None) if branch else None
     board = Board(run, mainline)
     if project.checkout:
         local = (project.worktrees, project.folder / PROGRESS_FILE, project.folder / "state.json")
@@ -40,7 +41,7 @@ def run_loop(run: Run, options: Options, branch: str | None, ask: Ask | None) ->
     graph = board.graph()
     limit = iteration_limit(graph, board.store.by_task(graph), options)
     gate = Gate(run, options, limit, ask)
-    crew = Crew(run, options, board, gate, Developer(run, options, gate))
+    crew = Crew(run, options, board, gate, Developer(agents, options, gate), agents)
     run.emit("loop_started", workers=options.workers, iterations=limit, maxCost=options.max_cost)
     if options.task_id and (waits := queries.waiting_on(graph.get(options.task_id))):
         run.notice(f"Task {options.task_id} depends on {', '.join(waits)}, which is not done.")
@@ -50,7 +51,7 @@ def run_loop(run: Run, options: Options, branch: str | None, ask: Ask | None) ->
                 f"Task {task_id} is done, but {work.branch} never landed.\n"
                 f"Set it to review to have that landed, or run `taskgraph discard {task_id}`."
             )
-    if run.parallel:
+    if options.workers:
         assert mainline
         for text in preflight.parallel_notices(project, options, mainline.git):
             run.notice(text)
@@ -63,7 +64,7 @@ def run_loop(run: Run, options: Options, branch: str | None, ask: Ask | None) ->
     graph = board.graph()
     crew.report_progress(graph)
     works = board.store.by_task(graph)
-    run.ending = gate.refusal or _why_nothing_is_left(graph, works, options, branch)
+    run.ending = Ending(*gate.refusal or _why_nothing_is_left(graph, works, options, branch))
 
 
 def iteration_limit(graph: Graph, works: Mapping[str, Work], options: Options) -> int | None:

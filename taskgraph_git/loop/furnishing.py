@@ -6,12 +6,13 @@ import shutil
 from functools import cached_property
 from pathlib import Path
 
-from taskgraph_git.agent.run import Run
 from taskgraph_git.errors import TaskgraphError
 from taskgraph_git.git.command import Git
 from taskgraph_git.git.status import status_of
 from taskgraph_git.git.submodules import submodules
 from taskgraph_git.loop.worktree import Worktree
+from taskgraph_git.run.commands import Site, shell
+from taskgraph_git.run.run import Run
 from taskgraph_git.tasks import disk
 from taskgraph_git.tasks.project import Project
 
@@ -42,7 +43,7 @@ class Furnishing:
         self._copy_included(tree)
         if not (command := self._run.settings.setup_command):
             return {}
-        result = self._run.shell(command, tree.project_folder)
+        result = shell(self._run, command, Site(tree.project_folder))
         if not result.ok:
             raise SetupFailed(
                 f"loop.setupCommand failed: {command}\n{result.output[-2000:]}".strip(),

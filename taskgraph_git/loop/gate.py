@@ -8,17 +8,17 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from taskgraph_git.agent.outcome import Outcome
-from taskgraph_git.agent.request import Request
-from taskgraph_git.agent.run import Run
+from taskgraph_git.agent.backend import Outcome, Request
 from taskgraph_git.loop.options import Options
+from taskgraph_git.run.commands import Site
+from taskgraph_git.run.run import Run
 from taskgraph_git.spend.bands import Setup
 from taskgraph_git.spend.budget import Shares
 from taskgraph_git.spend.ledger import run_ids
 from taskgraph_git.spend.view import NOT_AN_ATTEMPT, RunView
 from taskgraph_git.tasks.graph import Task
 from taskgraph_git.tasks.money import CENT, dollars
-from taskgraph_git.tasks.own_task import key_for
+from taskgraph_git.tasks.own_task import KEY_VARIABLE, UNLANDED_VARIABLE, key_for
 
 _POLL_SECONDS = 0.2
 # The longest limit of a subscription is a week.
@@ -50,21 +50,29 @@ class Seat:
     budget: int | None = None
     used: bool = False
     iteration: int | None = None
+    is_parallel: bool = False
 
-    def request(self, prompt: str, folder: Path, setup: Setup, task: Task | None) -> Request:
+    def request(
+        self, prompt: str, folder: Path, setup: Setup, task: Task | None, gated: bool = True
+    ) -> Request:
         return Request(
             self.role,
             prompt,
-            folder,
+            Site(
+                folder,
+                {
+                    KEY_VARIABLE: key_for(task) if task else "",
+                    UNLANDED_VARIABLE: "1" if gated else "",
+                },
+            ),
             setup,
             self.budget,
             task=task.top.ref if task else None,
             task_id=task.id if task else "",
-            task_key=key_for(task) if task else "",
             title=task.title if task else "",
             iteration=self.iteration,
             worker=self.worker,
-            unlanded=True,
+            is_parallel=self.is_parallel,
         )
 
 
@@ -79,6 +87,7 @@ class Gate:
         self.accepts_work = False
         # Why an agent was turned away for good: a status, a reason and a next step.
         self.refusal: tuple[str, str, str] | None = None
+        self._is_parallel = bool(options.workers)
         self._workers = options.workers or 1
         self._shares = Shares(run.budget) if run.budget else None
         self._seated: list[Seat] = []
@@ -212,7 +221,7 @@ class Gate:
             self._shares.reserved += seat.budget
         taken = {other.worker for other in self._seated}
         seat.worker = next(n for n in (seat.worker, *range(1, 65)) if n and n not in taken)
-        seat.role, seat.used = role, False
+        seat.role, seat.used, seat.is_parallel = role, False, self._is_parallel
         self._seated.append(seat)
         self._admitted += role == "developer"
         return True

@@ -11,12 +11,14 @@ from taskgraph_git.loop.gate import Seat
 from taskgraph_git.loop.review import Review, Reviewers
 from taskgraph_git.loop.work import Work
 from taskgraph_git.loop.worktrees import Worktrees
+from taskgraph_git.run.commands import Site, shell
 from taskgraph_git.tasks.graph import Task
 
 
 class InPlaceChecks:
     def __init__(self, crew: Crew) -> None:
         self._run, self._options, self._gate = crew.run, crew.options, crew.gate
+        self._agents = crew.agents
         self.are_wanted = bool(self._options.verify or self._options.reviewers)
         self._has_passed: bool | None = None
 
@@ -26,7 +28,7 @@ class InPlaceChecks:
         self._has_passed = (work and work.owes_check) or self._has_passed
         if command and self._has_passed is None:
             self._run.notice(f"Checking first: {command}")
-            result = self._run.shell(command, self._run.project.root)
+            result = shell(self._run, command, Site(self._run.project.root))
             self._has_passed = result.ok
             if not (result.ok or self._run.interrupted.is_set()):
                 self._run.notice(
@@ -37,14 +39,14 @@ class InPlaceChecks:
 
     def is_left_failing(self, work: Work) -> bool:
         command, run = self._options.verify, self._run
-        fails = command and work.owes_check and not run.shell(command, run.project.root).ok
+        fails = command and work.owes_check and not shell(run, command, Site(run.project.root)).ok
         return bool(fails) and not run.interrupted.is_set()
 
     def judge(self, seat: Seat, task: Task, work: Work, strikes: Strikes) -> Review:
         run = self._run
         if command := self._options.verify:
             run.emit("phase", task=work.ref, phase="checking")
-            result = run.shell(command, run.project.root)
+            result = shell(run, command, Site(run.project.root))
             if run.interrupted.is_set():
                 return Review("stopped")
             if self._has_passed and not result.ok:
@@ -56,7 +58,7 @@ class InPlaceChecks:
         if not self._options.reviewers:
             return Review("passed")
         with closing(Worktrees(run)) as worktrees:
-            reviewers = Reviewers(run, self._options, self._gate, worktrees)
+            reviewers = Reviewers(self._agents, self._options, self._gate, worktrees)
             return reviewers.review(seat, task, work, strikes, self._snapshot())
 
     def _snapshot(self) -> str:

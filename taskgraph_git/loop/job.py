@@ -194,7 +194,9 @@ class Job:
         )
         self._gate.begin(self._seat)
         setup = self._run.settings.role("integrator")
-        outcome = self._run.agent(self._seat.request(prompt, tree.project_folder, setup, task))
+        outcome = self._crew.agents.invoke(
+            self._seat.request(prompt, tree.project_folder, setup, task)
+        )
         self._gate.settle(self._seat, [outcome])
         if outcome.kind not in ("success", "error"):
             return "integrate"  # Not its fault. The gate decides whether it goes on.

@@ -10,12 +10,13 @@ from dataclasses import dataclass, field
 from itertools import takewhile
 from typing import NamedTuple
 
-from taskgraph_git.agent.run import CommandResult, Run
 from taskgraph_git.errors import TaskgraphError
 from taskgraph_git.git.trees import Spine, merge_trees
 from taskgraph_git.loop.board import Board, Claim, Release, subject_of
 from taskgraph_git.loop.checks import Checks, complaint_about
 from taskgraph_git.loop.mainline import CannotMove, Mainline, Position
+from taskgraph_git.run.commands import CommandResult
+from taskgraph_git.run.run import Run
 from taskgraph_git.tasks import marks
 from taskgraph_git.tasks.fields import WITHDRAWN
 

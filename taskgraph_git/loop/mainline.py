@@ -6,12 +6,12 @@ from functools import cached_property
 from itertools import count, islice
 from typing import NamedTuple
 
-from taskgraph_git.agent.processes import is_waiting_in
-from taskgraph_git.agent.run import Run
 from taskgraph_git.errors import TaskgraphError
 from taskgraph_git.git.command import GitError
 from taskgraph_git.git.operations import operation_in
 from taskgraph_git.git.trees import Spine
+from taskgraph_git.run.processes import is_waiting_in
+from taskgraph_git.run.run import Run
 from taskgraph_git.tasks import disk
 
 _SPINES_KEPT = 100

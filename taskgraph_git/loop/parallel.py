@@ -61,7 +61,7 @@ class ParallelLoop:
                 queue = LandingQueue(run, self._crew.board, self._mainline, checks)
                 queue.trusts_tip = options.starts_empty
                 stack.callback(queue.close)
-            reviewers = Reviewers(run, options, self._gate, worktrees)
+            reviewers = Reviewers(self._crew.agents, options, self._gate, worktrees)
             self._site = Site(self._mainline, worktrees, reviewers, checks, queue)
             self._threads = stack.enter_context(ThreadPoolExecutor(_MOST_JOBS))
             try:

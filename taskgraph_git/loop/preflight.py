@@ -1,9 +1,8 @@
 """What is refused, and what is said, before any money is spent."""
 
-import os
 from collections.abc import Iterator
 
-from taskgraph_git.agent.settings import Settings
+from taskgraph_git.config import Settings
 from taskgraph_git.errors import TaskgraphError, UsageError
 from taskgraph_git.git.command import Git
 from taskgraph_git.git.operations import operation_in
@@ -59,12 +58,6 @@ def starting_branch(project: Project, options: Options) -> str | None:
             "Set user.name and user.email with `git config`.",
         )
     return branch
-
-
-def billing_notices() -> Iterator[str]:
-    for name in ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"):
-        if os.environ.get(name):
-            yield f"{name} is set, so this run is billed per token."
 
 
 def parallel_notices(project: Project, options: Options, git: Git) -> Iterator[str]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from statistics import mean
 from typing import NamedTuple
 
-from taskgraph_git.agent.settings import Settings
+from taskgraph_git.config import Settings
 from taskgraph_git.loop.attempt import developer_setup
 from taskgraph_git.loop.engine import iteration_limit
 from taskgraph_git.loop.options import Options

@@ -1,13 +1,13 @@
 """Carrying on after a run that was killed, or that could not finish its records."""
 
-from taskgraph_git.agent.active import Marker, markers
-from taskgraph_git.agent.run import Run
-from taskgraph_git.agent.warden import clear_up
+from taskgraph_git.agent.watchdog import clear_up
 from taskgraph_git.git.command import Git
 from taskgraph_git.loop import statuses
 from taskgraph_git.loop.board import Board, Claim, Release
 from taskgraph_git.loop.work import Work
 from taskgraph_git.loop.worktrees import empty_trash, throw_away, throw_away_scratch
+from taskgraph_git.run.markers import Marker, markers
+from taskgraph_git.run.run import Run
 from taskgraph_git.spend.view import RunView
 from taskgraph_git.tasks import disk
 from taskgraph_git.tasks.claims import claims_folder, is_locked
@@ -56,7 +56,7 @@ def remove_branch(project: Project, git: Git, work: Work) -> None:
 
 
 def _close_run(project: Project, marker: Marker) -> None:
-    # Its warden holds this lock while it stops the agents. It may have been killed too.
+    # Its watchdog holds this lock while it stops the agents. It may have been killed too.
     with disk.locked(marker.watched):
         clear_up(project, marker.run_id)
     if project.git_common_dir:

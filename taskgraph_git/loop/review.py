@@ -1,19 +1,20 @@
 """QA: independent reviewers score finished work, each in a copy that is thrown away."""
 
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 from statistics import mean
 from typing import Any, NamedTuple
 
-from taskgraph_git.agent.outcome import Outcome
+from taskgraph_git.agent.backend import Access, Outcome
+from taskgraph_git.agent.invoke import Agents
 from taskgraph_git.agent.prompting import instructions, with_data
-from taskgraph_git.agent.request import READ_ONLY_TOOLS
-from taskgraph_git.agent.run import Run
 from taskgraph_git.loop.attempt import Strikes
 from taskgraph_git.loop.gate import Gate, Seat
 from taskgraph_git.loop.options import Options
 from taskgraph_git.loop.work import Work
 from taskgraph_git.loop.worktrees import Worktrees
+from taskgraph_git.run.commands import Site, shell
 from taskgraph_git.spend.budget import FLOOR
 from taskgraph_git.spend.view import NOT_AN_ATTEMPT
 from taskgraph_git.tasks.export import task_for_prompt
@@ -31,8 +32,9 @@ class Review(NamedTuple):
 
 
 class Reviewers:
-    def __init__(self, run: Run, options: Options, gate: Gate, worktrees: Worktrees) -> None:
-        self._run, self._options, self._gate, self._worktrees = run, options, gate, worktrees
+    def __init__(self, agents: Agents, options: Options, gate: Gate, worktrees: Worktrees) -> None:
+        self._agents = agents
+        self._run, self._options, self._gate, self._worktrees = agents.run, options, gate, worktrees
 
     def review(self, seat: Seat, task: Task, work: Work, strikes: Strikes, head: str) -> Review:
         review = self._score(seat, task, work.base, head)
@@ -82,8 +84,7 @@ class Reviewers:
         request = seat.request(
             prompt, self._run.project.root, self._run.settings.role("feedback"), task
         )
-        request.tools = ()
-        outcome = self._run.agent(request)
+        outcome = self._agents.invoke(replace(request, access=Access.NONE))
         self._gate.settle(seat, [outcome])
         brief = outcome.answer.strip() if outcome.kind == "success" else ""
         return f"The {review.reason}.\n{brief}" if brief else review.feedback
@@ -107,16 +108,16 @@ class Reviewers:
                 screenshots=self._screenshots(tree.project_folder) if mode == "visual" else None,
             )
             request = seat.request(prompt, tree.project_folder, self._run.settings.role("qa"), task)
-            request.tools = None if mode == "interactive" else READ_ONLY_TOOLS
-            request.budget, request.schema = budget, load_schema("review")
-            return self._run.agent(request)
+            access = Access.ALL if mode == "interactive" else Access.READ
+            request = replace(request, access=access, budget=budget, schema=load_schema("review"))
+            return self._agents.invoke(request)
 
     def _screenshots(self, folder: Path) -> list[str] | str:
         command = self._run.settings.screenshot_command
         assert command
         target = folder / ".taskgraph-screenshots"
         target.mkdir(exist_ok=True)
-        result = self._run.shell(command, folder, {"TASKGRAPH_SCREENSHOTS": str(target)})
+        result = shell(self._run, command, Site(folder, {"TASKGRAPH_SCREENSHOTS": str(target)}))
         kinds = (".png", ".jpg", ".jpeg", ".webp", ".gif")
         images = sorted(str(path) for path in target.rglob("*") if path.suffix.lower() in kinds)
         if result.ok and images:

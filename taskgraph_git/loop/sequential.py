@@ -4,8 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from taskgraph_git.agent.outcome import Outcome
-from taskgraph_git.agent.request import Session
+from taskgraph_git.agent.backend import Outcome
 from taskgraph_git.loop import statuses
 from taskgraph_git.loop.attempt import MOST_FAILURES, Resumable, Strikes
 from taskgraph_git.loop.board import Claim, Release
@@ -183,7 +182,7 @@ class SequentialLoop:
         wanted = self._options.reuse_session and not self._run.sandbox
         self._resumable = None
         if wanted and usable and has_room and outcome.kind == "success" and outcome.session:
-            self._resumable = Resumable(Session(outcome.session, outcome.session_cost), setup)
+            self._resumable = Resumable(outcome.session, setup)
 
     def _settle(self, claim: Claim, result: _Result, start: str) -> None:
         work = claim.work

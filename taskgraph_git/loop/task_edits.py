@@ -1,6 +1,5 @@
 """What an agent changed in its worktree's own copy of the tasks file."""
 
-from taskgraph_git.agent.run import Run
 from taskgraph_git.errors import TaskgraphError
 from taskgraph_git.git.command import literal
 from taskgraph_git.loop.mainline import Mainline
@@ -8,6 +7,7 @@ from taskgraph_git.loop.statuses import SAID_FINISHED
 from taskgraph_git.loop.work import Work
 from taskgraph_git.loop.worktree import Worktree
 from taskgraph_git.merge.files import merge_files
+from taskgraph_git.run.run import Run
 from taskgraph_git.tasks import edits
 from taskgraph_git.tasks.fields import WITHDRAWN
 from taskgraph_git.tasks.file import TasksFile

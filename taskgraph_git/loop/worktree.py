@@ -3,13 +3,13 @@
 import os
 from pathlib import Path
 
-from taskgraph_git.agent.run import Run
 from taskgraph_git.git.command import GitError, literal
 from taskgraph_git.git.operations import operation_in
 from taskgraph_git.git.status import status_of
 from taskgraph_git.git.trees import WITHOUT_DRIVER
 from taskgraph_git.loop.inspection import new_markers
 from taskgraph_git.loop.work import Work
+from taskgraph_git.run.run import Run
 from taskgraph_git.tasks.project import Project
 
 _NO_HOOKS = ("-c", f"core.hooksPath={os.devnull}")

@@ -10,11 +10,11 @@ from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
 
-from taskgraph_git.agent.run import Run
 from taskgraph_git.git.command import GitError
 from taskgraph_git.git.operations import operation_in
 from taskgraph_git.loop.furnishing import Furnishing
 from taskgraph_git.loop.worktree import Worktree
+from taskgraph_git.run.run import Run
 from taskgraph_git.tasks import disk
 from taskgraph_git.tasks.project import Project
 

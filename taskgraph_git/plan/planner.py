@@ -4,11 +4,12 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
+from taskgraph_git.agent.backend import Access, Request
+from taskgraph_git.agent.invoke import Agents
 from taskgraph_git.agent.prompting import instructions, with_data
-from taskgraph_git.agent.request import READ_ONLY_TOOLS, Request
-from taskgraph_git.agent.run import Run
 from taskgraph_git.errors import TaskgraphError
 from taskgraph_git.merge.files import merge_files
+from taskgraph_git.run.commands import Site
 from taskgraph_git.spend.bands import Setup
 from taskgraph_git.spend.budget import FLOOR
 from taskgraph_git.tasks import schemas
@@ -23,8 +24,9 @@ _UNCHANGED = "The tasks file was not changed."
 
 
 class Planner:
-    def __init__(self, run: Run, model: str | None = None) -> None:
-        self.run = run
+    def __init__(self, agents: Agents, model: str | None = None) -> None:
+        self._agents = agents
+        run = self.run = agents.run
         self._setup = Setup(model).over(run.settings.role("planner"))
         self._base = run.project.read()
         self.graph = self._base.graph(run.tag, create=True)
@@ -95,9 +97,17 @@ class Planner:
             raise TaskgraphError("Interrupted.", _UNCHANGED)
         if left is not None and left < FLOOR:
             raise TaskgraphError("--max-budget-usd reached before the plan was made.", _UNCHANGED)
-        request = Request("planner", prompt, run.project.root, self._setup, left, task_id=task_id)
-        request.tools, request.schema = READ_ONLY_TOOLS, schemas.load_schema(schema)
-        outcome = run.agent(request)
+        request = Request(
+            "planner",
+            prompt,
+            Site(run.project.root),
+            self._setup,
+            budget=left,
+            access=Access.READ,
+            schema=schemas.load_schema(schema),
+            task_id=task_id,
+        )
+        outcome = self._agents.invoke(request)
         if outcome.structured is None:
             cause = outcome.error or "The model gave no answer in the form that was asked for."
             cause = f"Task {task_id}: {cause}" if task_id else cause

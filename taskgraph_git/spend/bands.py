@@ -8,7 +8,7 @@ ROLES = ("planner", "developer", "integrator", "qa", "feedback")
 
 
 class Setup(NamedTuple):
-    """None leaves the choice to Claude Code."""
+    """None leaves the choice to the agent."""
 
     model: str | None = None
     effort: str | None = None
@@ -30,9 +30,6 @@ def model_as_meant(typed: str) -> str:
 class Band(NamedTuple):
     max_score: int
     setup: Setup
-
-
-DEFAULT_BANDS = (Band(3, Setup("sonnet", "low")), Band(6, Setup()), Band(10, Setup(None, "high")))
 
 
 def setup_for(score: float | None, bands: Sequence[Band]) -> Setup:

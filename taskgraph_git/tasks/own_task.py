@@ -10,6 +10,7 @@ from taskgraph_git.tasks.graph import Graph, Task
 UNLANDED_VARIABLE = "TASKGRAPH_UNLANDED"
 # The agent's top-level task: a mark that renumbering does not change, and the id that it had.
 KEY_VARIABLE = "TASKGRAPH_TASK_KEY"
+AGENT_VARIABLES = (UNLANDED_VARIABLE, KEY_VARIABLE, "TASKGRAPH_TASK_ID", "TASKGRAPH_ROLE")
 
 
 def as_meant(graph: Graph, typed_id: str) -> str:

@@ -7,14 +7,12 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 from taskgraph_git.errors import TaskgraphError
 from taskgraph_git.tasks import disk
 from taskgraph_git.tasks.clashes import CLASHES
 from taskgraph_git.tasks.file import DEFAULT_TAG, TasksFile
 from taskgraph_git.tasks.graph import Graph
-from taskgraph_git.tasks.jsontext import Json, JsonText, clone
 
 FOLDERS = (".taskgraph", ".taskmaster")
 
@@ -26,14 +24,20 @@ def file_name_for(text: str) -> str:
     )
 
 
+def user_state_folder() -> Path:
+    """What taskgraph keeps for this user, outside any repository."""
+    state = os.environ.get("XDG_STATE_HOME") or Path.home() / ".local" / "state"
+    return Path(state) / "taskgraph"
+
+
 def named_tag(given: str | None) -> str | None:
     return given or os.environ.get("TASKGRAPH_TAG") or None
 
 
 class Project:
-    def __init__(self, root: Path) -> None:
+    def __init__(self, root: Path, folder: Path | None = None) -> None:
         self.root = root
-        self.folder = _folder_in(root) or root / FOLDERS[0]
+        self.folder = folder or _folder_in(root) or root / FOLDERS[0]
         self.tasks_path = self.folder / "tasks" / "tasks.json"
         self.config_path = self.folder / "config.json"
         self.worktrees = self.folder / "worktrees"
@@ -57,6 +61,11 @@ class Project:
             f"There is no taskgraph project in {start}" + ("." if named else " or above it."),
             "Run `taskgraph init` in your repository, or name a project with --project.",
         )
+
+    @classmethod
+    def around_tasks_file(cls, path: Path) -> "Project":
+        folder = path.parent.parent
+        return cls(folder.parent, folder)
 
     @cached_property
     def checkout(self) -> Path | None:
@@ -100,27 +109,6 @@ class Project:
     def shown(self, path: Path) -> str:
         """`path` as messages name it."""
         return str(path.relative_to(self.root) if path.is_relative_to(self.root) else path)
-
-    def config(self) -> Json:
-        config = disk.read_json(self.config_path, self.shown(self.config_path))
-        if config is not None and not isinstance(config, dict):
-            raise TaskgraphError(
-                f"{self.shown(self.config_path)} must hold a JSON object.",
-                'Write it as {"loop": {...}}.',
-            )
-        return config or {}
-
-    def set_config(self, path: list[str], value: Any) -> None:
-        """Change one setting, and leave the rest of the config as it was written."""
-        with self.lock():
-            text = JsonText(disk.read_if_written(self.config_path) or b"{}\n", "The config")
-            holder = config = clone(self.config())
-            for key in path[:-1]:
-                if not isinstance(holder.get(key), dict):
-                    holder[key] = {}
-                holder = holder[key]
-            holder[path[-1]] = value
-            disk.replace_file(self.config_path, text.render(config))
 
     def read(self) -> TasksFile:
         """The tasks as they are now. No lock is needed, because writes are atomic."""

@@ -1,8 +1,8 @@
-"""The live dashboard. The run works in another thread, and this only reads its view."""
+"""The live dashboard. The run works in another thread, and this only reads its events."""
 
-import threading
 import time
 from collections import deque
+from collections.abc import Callable
 from concurrent.futures import Future
 from typing import ClassVar
 
@@ -14,11 +14,10 @@ from textual.events import Key
 from textual.screen import ModalScreen
 from textual.widgets import Button, ContentSwitcher, DataTable, Footer, RichLog, Static, Tab, Tabs
 
-from taskgraph_git.agent.run import Run
-from taskgraph_git.loop.gate import Answer, CheckIn
+from taskgraph_git.loop.gate import Answer, Ask, CheckIn
+from taskgraph_git.run.run import Run
 from taskgraph_git.spend.bands import ROLES
 from taskgraph_git.spend.view import RunView
-from taskgraph_git.tasks.jsontext import Json
 from taskgraph_git.tasks.money import dollars
 from taskgraph_git.ui import dashboard_parts as parts
 from taskgraph_git.ui.check_in import STEP, Card
@@ -72,16 +71,16 @@ class Dashboard(App[None]):
         Binding("ctrl+c", "quit", "Interrupt", priority=True),
     ]
 
-    def __init__(self, run: Run, worker: threading.Thread) -> None:
+    def __init__(self, run: Run, start: Callable[[Ask], None], ended: Future[None]) -> None:
         super().__init__()
         self.animation_level = "none"
-        self._run, self._worker = run, worker
+        self._run, self._start, self._ended = run, start, ended
+        self._events, self._view = run.subscribe(), RunView(run.id)
         self._lines: deque[Line] = deque()
         self._questions: deque[tuple[CheckIn, Future[Answer]]] = deque()
         self._is_stale = True
         self._second = 0
         self.notices: list[Line] = []
-        run.listeners.append(self._hear)
 
     def ask(self, question: CheckIn) -> Answer:
         """Called from the run's thread, which waits for the answer."""
@@ -109,7 +108,7 @@ class Dashboard(App[None]):
     def on_mount(self) -> None:
         self._board = self.screen
         self._board.query_one(DataTable).add_columns(*parts.CALL_COLUMNS)
-        self._worker.start()
+        self._start(self.ask)
         self.set_interval(_FRAME_SECONDS, self._draw)
 
     def on_tabs_tab_activated(self, event: Tabs.TabActivated) -> None:
@@ -126,14 +125,25 @@ class Dashboard(App[None]):
     async def action_quit(self) -> None:
         self._run.interrupted.set()
 
-    def _hear(self, event: Json, view: RunView) -> None:
-        lines = lines_for(event, view)
-        self._lines += lines
-        self.notices += lines if event["type"] == "notice" else []
-        self._is_stale = True
+    def _read_events(self) -> None:
+        while not self._events.empty():
+            event = self._events.get()
+            self._view.apply(event)
+            lines = lines_for(event, self._view)
+            self._lines += lines
+            if event["type"] == "notice":
+                self.notices += lines
+            self._is_stale = True
+
+    def _state(self) -> str:
+        if self._run.interrupted.is_set():
+            return "interrupting…"
+        return "stopping…" if self._run.marker.stop.exists() else ""
 
     def _draw(self) -> None:
-        if not self._worker.is_alive():
+        has_ended = self._ended.done()
+        self._read_events()
+        if has_ended:
             self.exit()
             return
         if self._questions:
@@ -141,18 +151,13 @@ class Dashboard(App[None]):
             self.push_screen(
                 CheckInScreen(question), lambda a: answer.set_result(a or Answer("stop"))
             )
-        run, view = self._run, self._run.view
         if self._second != int(time.time()):
             self._second = int(time.time())
-            state = (
-                "interrupting…" * run.interrupted.is_set() or "stopping…" * run.marker.stop.exists()
-            )
-            title = parts.title(view, run.project.root.name, state)
+            title = parts.title(self._view, self._run.project.root.name, self._state())
             self._board.query_one("#title", Static).update(title, layout=False)
         if self._is_stale:
             self._is_stale = False
-            with run.lock:
-                self._draw_view(view)
+            self._draw_view(self._view)
 
     def _draw_view(self, view: RunView) -> None:
         find = self._board.query_one

@@ -3,8 +3,9 @@ import json
 from hypothesis import given
 from hypothesis import strategies as st
 
-from taskgraph_git.agent import stream
-from taskgraph_git.agent.outcome import judge
+from taskgraph_git.agent import logs
+from taskgraph_git.agent.backend import Exit
+from taskgraph_git.agent.claude import ClaudeTranscript
 from taskgraph_git.ui.agent_log import log_lines
 
 VOCABULARY = """
@@ -26,23 +27,36 @@ EVENTS = st.builds(lambda kind, rest: rest | {"type": kind}, KINDS, st.dictionar
 
 @given(st.lists(EVENTS, max_size=4), st.integers(-9, 2), st.none() | st.integers(0, 10**7))
 def test_any_events_give_an_outcome_whose_models_add_up(events, exit_code, resumed_at):
-    transcript = stream.Transcript()
+    transcript = ClaudeTranscript()
     for event in events:
-        transcript.feed(event)
-        assert "\x1b" not in "".join(log_lines(event))
-    outcome = judge(transcript, exit_code=exit_code, resumed_at_cost=resumed_at)
+        transcript.events(event)
+    outcome = transcript.outcome(Exit(exit_code, resumed_at_cost=resumed_at))
     assert (outcome.cost or 0) >= 0
     if outcome.cost:
         assert sum(use.micros for use in outcome.models) == outcome.cost
 
 
+def test_no_kind_of_event_can_act_on_the_terminal():
+    text = "clear \x1b[2J"
+    blocks = [{"type": "text", "text": text}, {"type": "tool_use", "name": text}]
+    lines = [
+        {"type": "text", "text": text},
+        {"type": "system", "subtype": "api_retry", "error": text},
+        {"type": "assistant", "message": {"content": blocks}},
+        {"type": "user", "message": {"content": [{"type": "tool_result", "content": text}]}},
+    ]
+    events = [event for line in lines for event in ClaudeTranscript().events(line)]
+    shown = "".join(line for event in events for line in log_lines(event))
+    assert (shown.count("clear"), shown.count("\x1b")) == (5, 0)
+
+
 def test_half_lines_wait_and_overlong_ones_are_skipped(tmp_path, monkeypatch):
-    monkeypatch.setattr(stream, "MAX_LINE_BYTES", 64)
+    monkeypatch.setattr(logs, "MAX_LINE_BYTES", 64)
     log = tmp_path / "log"
-    reader = stream.LogReader(log)
+    reader = logs.LogReader(log)
     text = f'{json.dumps({"n": 1})}\n{json.dumps({"n": "x" * 200})}\n{{"n": 3}}\n'.encode()
     events = []
     for end in range(len(text) + 1):
         log.write_bytes(text[:end])
-        events += reader.new_events()
+        events += reader.new_lines()
     assert events == [{"n": 1}, {"n": 3}]

@@ -10,10 +10,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from taskgraph_git.agent.settings import Settings
-from taskgraph_git.agent.toolchain import claude_folder, git_settings, readable_paths
+from taskgraph_git.config import Settings
 from taskgraph_git.errors import TaskgraphError
 from taskgraph_git.git.command import Git
+from taskgraph_git.run.toolchain import git_settings, readable_paths
 from taskgraph_git.tasks.project import Project
 
 # Homes, and the places where programs keep sockets that would lead out of the sandbox.
@@ -31,9 +31,19 @@ class Rule(NamedTuple):
     path: Path
 
 
+class Needs(NamedTuple):
+    """What an agent must have inside."""
+
+    command: Sequence[str]
+    readable: Sequence[Path]
+    writable: Sequence[Path]
+    scratch: Sequence[Path]  # It must be able to write there, but nothing need be kept.
+    env: Mapping[str, str]
+
+
 class Sandbox:
-    def __init__(self, project: Project, settings: Settings) -> None:
-        self._project = project
+    def __init__(self, project: Project, settings: Settings, needs: Needs) -> None:
+        self._project, self._needs = project, needs
         self._tool = shutil.which(_SEATBELT if sys.platform == "darwin" else "bwrap")
         if self._tool is None:
             raise TaskgraphError(
@@ -42,20 +52,24 @@ class Sandbox:
             )
         hidden = dict.fromkeys(Path(path).resolve() for path in (*_HIDDEN, Path.home()))
         self._hidden = [path for path in hidden if path.is_dir() and path != path.parent]
-        self._readable = readable_paths(project, settings, self._hidden)
+        named = [project.root / Path(path).expanduser() for path in settings.sandbox_paths]
+        self._readable = readable_paths(needs.command, [*needs.readable, *named], self._hidden)
         self._git_settings = git_settings(project)
-        common = project.git_common_dir
-        redirections = (
-            [common / name for name in ("commondir", "config.worktree")] if common else []
-        )
+        self._must_not_appear: list[Path] = []
+        if common := project.git_common_dir:
+            self._prepare_git_folder(common)
+        self._try_it()
+
+    def _prepare_git_folder(self, common: Path) -> None:
+        redirections = (common / "commondir", common / "config.worktree")
         self._must_not_appear = [path for path in redirections if not path.exists()]
         # Only what exists can be made read-only, or writable.
-        with project.lock():
-            for folder in (
-                [common / "hooks", common / "info", common / "worktrees"] if common else []
-            ):
-                folder.mkdir(exist_ok=True)
-        with self.around(["true"], project.root, os.environ) as (argv, env):
+        with self._project.lock():
+            for name in ("hooks", "info", "worktrees"):
+                (common / name).mkdir(exist_ok=True)
+
+    def _try_it(self) -> None:
+        with self.around(["true"], self._project.root, os.environ) as (argv, env):
             trial = subprocess.run(argv, env=env, capture_output=True, text=True)
         if trial.returncode:
             raise TaskgraphError(
@@ -76,8 +90,7 @@ class Sandbox:
 
     def environment(self, env: Mapping[str, str]) -> dict[str, str]:
         inside = {key: value for key, value in env.items() if key not in _DROPPED_VARIABLES}
-        # Claude Code skips permissions as root only when it is told that it is confined.
-        inside |= {"IS_SANDBOX": "1", "GIT_CONFIG_COUNT": str(len(self._git_settings))}
+        inside |= {**self._needs.env, "GIT_CONFIG_COUNT": str(len(self._git_settings))}
         for number, (key, value) in enumerate(self._git_settings):
             inside |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
         return inside if self._tool == _SEATBELT else inside | {"TMPDIR": "/tmp"}
@@ -85,7 +98,7 @@ class Sandbox:
     def wrap(self, argv: Sequence[str], folder: Path, *, for_our_git: bool = False) -> list[str]:
         rules = [rule for rule in self._rules(folder, for_our_git) if os.path.exists(rule.path)]
         if self._tool == _SEATBELT:
-            return [_SEATBELT, "-p", seatbelt_profile(rules), *argv]
+            return [_SEATBELT, "-p", seatbelt_profile(rules, self._needs.scratch), *argv]
         words = ["--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc", "--cap-drop", "ALL"]
         words += ["--unshare-pid", "--unshare-ipc"]
         for access, path in rules:
@@ -98,8 +111,7 @@ class Sandbox:
         checkout = project.checkout or project.root
         yield from (Rule("hide", path) for path in self._hidden)
         yield from (Rule("read", path) for path in self._readable)
-        # Claude Code renews its sign-in in this file.
-        yield Rule("write", claude_folder() / ".credentials.json")
+        yield from (Rule("write", path) for path in self._needs.writable)
         in_worktree = folder.is_relative_to(project.worktrees)
         top = checkout
         if in_worktree:
@@ -133,13 +145,13 @@ class Sandbox:
             yield from (Rule("read", git_dir / name) for name in _GIT_SETTINGS)
 
 
-def seatbelt_profile(rules: Sequence[Rule]) -> str:
+def seatbelt_profile(rules: Sequence[Rule], agents_scratch: Sequence[Path]) -> str:
     """Seatbelt cannot put an empty folder in place of a hidden one, so some stay writable."""
     lines = ["(version 1)", "(allow default)", "(deny file-write*)", "(deny appleevent-send)"]
     lines += ["(deny network-outbound (remote unix-socket))"]
     lines += ['(allow network-outbound (literal "/private/var/run/mDNSResponder"))']
     scratch = [Path(p).resolve() for p in ("/dev", "/tmp", os.environ.get("TMPDIR", "/tmp"))]
-    scratch += [claude_folder() / name for name in ("projects", "session-env", "shell-snapshots")]
+    scratch += agents_scratch
     hiding = [rule for rule in rules if rule.access == "hide"]
     for access, path in (*hiding, *(Rule("write", p) for p in scratch), *rules[len(hiding) :]):
         place = f"(subpath {json.dumps(str(path), ensure_ascii=False)})"

@@ -1,16 +1,17 @@
 """Finding and ending a process with all its descendants.
 
-Claude Code starts each shell command in a new session, and `nohup` children outlive it, so a
+An agent starts each shell command in a new session, and `nohup` children outlive it, so a
 process group is not enough. They all inherit the environment, which therefore carries a mark.
 """
 
 import os
 import signal
 import subprocess
+import sys
 import threading
 import time
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
@@ -19,6 +20,10 @@ import psutil
 # How long an interrupted agent has to report its cost.
 GRACE_SECONDS = 3
 _POLL_SECONDS = 0.1
+# The mark of our own git commands, which are left to finish.
+GIT_MARK = "git"
+
+Streams = tuple[IO[bytes] | int, IO[bytes], IO[bytes]]
 
 
 def mark_variable(run_id: str) -> str:
@@ -56,7 +61,7 @@ class Family:
             self._known |= children
 
     def interrupt(self) -> None:
-        """Only SIGINT makes Claude Code report its cost. The sandbox must outlive that report."""
+        """Only SIGINT makes an agent report its cost. The sandbox must outlive that report."""
         for process in self.members():
             with suppress(psutil.Error):
                 if process.name() != "bwrap":
@@ -114,13 +119,13 @@ def supervise(
     argv: Sequence[str],
     folder: Path,
     env: Mapping[str, str],
-    streams: tuple[IO[bytes] | int, IO[bytes], IO[bytes]],
+    streams: Streams,
     mark: tuple[str, str],
     should_stop: Callable[[], bool],
 ) -> int:
     """Run a program until it exits or `should_stop`. Nothing that it started survives it."""
     variable, name = mark
-    family = Family(variable, name.__eq__, older=set(psutil.pids()))
+    family = Family(variable, lambda found: found == name, older=set(psutil.pids()))
     stdin, stdout, stderr = streams
     process = subprocess.Popen(
         argv,
@@ -145,3 +150,22 @@ def supervise(
         family.kill()
         waiter.join()
     return process.returncode
+
+
+@contextmanager
+def watchdog(module: str, arguments: Sequence[str], *, holding: IO[str]) -> Iterator[None]:
+    """Run a Python module if this process dies inside the block. It inherits the lock `holding`."""
+    # The pipe closes when we die. A shell waits for that, so Python starts only if it is needed.
+    wait_then_run = ["/bin/sh", "-c", 'read -r _; exec "$@"', "taskgraph-watchdog"]
+    with subprocess.Popen(
+        [*wait_then_run, sys.executable, "-Pm", module, *arguments],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        pass_fds=[holding.fileno()],
+        start_new_session=True,
+    ) as process:
+        try:
+            yield
+        finally:
+            process.kill()

@@ -7,7 +7,7 @@ from taskgraph_git.tasks.project import Project
 
 
 class Marker:
-    """A run's files. The run locks `alive`; it and its warden together lock `watched`."""
+    """A run's files. The run locks `alive`; it and its watchdog together lock `watched`."""
 
     def __init__(self, project: Project, run_id: str) -> None:
         self.run_id = run_id

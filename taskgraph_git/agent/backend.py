@@ -1,0 +1,188 @@
+"""What the rest of taskgraph knows of a coding agent, whichever program it is."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any, NamedTuple, Protocol
+
+from taskgraph_git.run.commands import Site
+from taskgraph_git.run.sandbox import Needs
+from taskgraph_git.spend.bands import Band, Setup
+from taskgraph_git.spend.tokens import ModelUse, Tokens
+from taskgraph_git.spend.view import NOT_AN_ATTEMPT
+from taskgraph_git.tasks.graph import TaskRef
+from taskgraph_git.tasks.jsontext import Json
+from taskgraph_git.tasks.project import Project
+
+
+class Access(StrEnum):
+    NONE = "none"
+    READ = "read"
+    ALL = "all"
+
+
+class Session(NamedTuple):
+    id: str
+    cost: int
+
+
+@dataclass(frozen=True)
+class Request:
+    role: str
+    prompt: str
+    site: Site
+    setup: Setup = field(default_factory=Setup)
+    budget: int | None = None
+    access: Access = Access.ALL
+    schema: Json | None = None
+    resume: Session | None = None
+    # The rest is for the ledger. `task` pays, and `task_id` is what is worked on.
+    task: TaskRef | None = None
+    task_id: str = ""
+    title: str = ""
+    iteration: int | None = None
+    worker: int = 0
+    score: float | None = None
+    reuses_sessions: bool = False
+    is_parallel: bool = False
+
+
+class Command(NamedTuple):
+    """The prompt goes to its standard input."""
+
+    argv: list[str]
+    env: Mapping[str, str]
+
+
+class Exit(NamedTuple):
+    code: int
+    stderr: str = ""
+    # INTERRUPTED, or the reason why we ended it as an error.
+    stopped: str = ""
+    # What its session had cost before, if it was resumed.
+    resumed_at_cost: int | None = None
+
+
+INTERRUPTED = "interrupted"
+
+
+class OutcomeKind(StrEnum):
+    SUCCESS = "success"
+    ERROR = "error"
+    OUTAGE = "outage"
+    BUDGET = "budget"
+    INTERRUPTED = INTERRUPTED
+    REFUSED = "refused"
+    LIMIT = "limit"
+    NO_SESSION = "no-session"
+
+
+@dataclass
+class Outcome:
+    kind: OutcomeKind = OutcomeKind.SUCCESS
+    error: str = ""
+    hint: str = ""
+    cost: int | None = None
+    turns: int = 0
+    models: list[ModelUse] = field(default_factory=list)
+    answer: str = ""
+    structured: Any = None
+    denied: list[str] = field(default_factory=list)
+    session: Session | None = None
+    context_tokens: int = 0
+    resets_at: float | None = None
+    # Known once it is in the ledger: what it counts for in the run, and its receipt's id and text.
+    counted: int = 0
+    receipt: tuple[str, str] | None = None
+
+    @property
+    def succeeded(self) -> bool:
+        return self.kind is OutcomeKind.SUCCESS
+
+    @property
+    def failed(self) -> bool:
+        return self.kind in (OutcomeKind.ERROR, OutcomeKind.OUTAGE)
+
+    @property
+    def was_an_attempt(self) -> bool:
+        """False when the agent could not work, through no fault of the task."""
+        return self.kind not in NOT_AN_ATTEMPT
+
+    def said(self, marker: str) -> str | None:
+        """The text in `<marker>`, if that is the last line of the final answer."""
+        last_line = self.answer.strip().rpartition("\n")[2].strip(" \t`*")
+        found = re.fullmatch(rf"<{marker}>(.*?)(</{marker}>)?", last_line)
+        if found and self.succeeded:
+            return found[1].strip()
+        return None
+
+
+class Text(NamedTuple):
+    text: str
+    is_subagent: bool = False
+
+
+class ToolCall(NamedTuple):
+    text: str
+    is_subagent: bool = False
+
+
+class ToolResult(NamedTuple):
+    text: str
+    is_error: bool
+    is_subagent: bool = False
+
+
+class Usage(NamedTuple):
+    """One API call's tokens so far. A later event for the same call replaces this one."""
+
+    call: str
+    model: str
+    tokens: Tokens
+
+
+class Retry(NamedTuple):
+    cause: str
+
+
+class Thinking(NamedTuple):
+    """A call to the model has begun."""
+
+
+AgentEvent = Text | ToolCall | ToolResult | Usage | Retry | Thinking
+
+
+class Transcript(Protocol):
+    """Reads one process's output. It keeps state, because later lines refer to earlier ones."""
+
+    started: bool
+    has_result: bool
+    # Set when the agent would go on trying what cannot work.
+    reason_to_stop: str
+
+    def events(self, line: Json) -> Iterable[AgentEvent]: ...
+
+    def outcome(self, end: Exit) -> Outcome: ...
+
+
+class Backend(Protocol):
+    name: str
+    program: tuple[str, ...]
+    is_usual_program: bool
+    install_command: str
+    bands: tuple[Band, ...]
+
+    def command(self, request: Request, max_turns: int | None) -> Command: ...
+
+    def transcript(self) -> Transcript: ...
+
+    def needs(self) -> Needs:
+        """What it must have inside a sandbox."""
+        ...
+
+    def project_commands(self, project: Project) -> Iterator[tuple[str, str]]:
+        """Where the project's own files make it run something, and what they name, as JSON."""
+        ...
+
+    def billing_notices(self) -> Iterator[str]: ...

@@ -1,0 +1,220 @@
+"""config.json: the one place that reads it. The merge driver imports this, so it starts light."""
+
+import json
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from taskgraph_git.errors import TaskgraphError
+from taskgraph_git.spend.bands import Band, Setup, model_as_meant
+from taskgraph_git.tasks import disk
+from taskgraph_git.tasks.jsontext import Json, JsonText, clone
+from taskgraph_git.tasks.project import Project
+
+_CORRECT_IT = "Correct it, then run this again."
+
+
+class Settings(NamedTuple):
+    """None leaves the choice to the agent's backend, or means that there is none."""
+
+    agent_command: tuple[str, ...] | None = None
+    allowed_tools: tuple[str, ...] | None = None
+    bands: tuple[Band, ...] | None = None
+    roles: Mapping[str, Setup] = {}
+    resume_max_context_tokens: int = 100_000
+    timeout_ms: int = 3_600_000
+    verify_command: str | None = None
+    verify_jobs: int = 1
+    setup_command: str | None = None
+    screenshot_command: str | None = None
+    sandbox_paths: tuple[str, ...] = ()
+    worktree_root: str | None = None
+
+    def role(self, name: str) -> Setup:
+        return self.roles.get(name, Setup())
+
+
+def load_settings(project: Project) -> Settings:
+    sections = _read_sections(project, "loop", "merge")
+    if not sections:
+        return Settings()
+    _validate(project, sections)
+    loop, usual = sections.get("loop", {}), Settings()
+    return Settings(
+        agent_command=_agent_command(project, loop.get("agentCommand")),
+        allowed_tools=_allowed_tools(loop.get("allowedTools")),
+        bands=_bands(loop.get("bands")),
+        roles={name: Setup(**setup) for name, setup in loop.get("roles", {}).items()},
+        resume_max_context_tokens=loop.get(
+            "resumeMaxContextTokens", usual.resume_max_context_tokens
+        ),
+        timeout_ms=loop.get("timeoutMs", usual.timeout_ms),
+        verify_command=_text(loop, "verifyCommand"),
+        verify_jobs=int(loop.get("verifyJobs", usual.verify_jobs)),
+        setup_command=_text(loop, "setupCommand"),
+        screenshot_command=_text(loop, "screenshotCommand"),
+        sandbox_paths=tuple(loop.get("sandboxPaths", ())),
+        worktree_root=_text(loop, "worktreeRoot"),
+    )
+
+
+def wants_exact_spend(project: Project) -> bool:
+    """Reads the `merge` section alone: a slip under `loop` must not change a merge."""
+    sections = _read_sections(project, "merge")
+    if sections in ({"merge": {"spend": "exact"}}, {"merge": {"spend": "flag"}}, {}):
+        return sections == {"merge": {"spend": "exact"}}
+    _validate(project, sections)  # Only now, because jsonschema is slow to import.
+    return False
+
+
+def set_setting(project: Project, path: list[str], value: Any) -> None:
+    """Change one setting, and leave the rest of the config as it was written."""
+    with project.lock():
+        text = JsonText(disk.read_if_written(project.config_path) or b"{}\n", "The config")
+        holder = config = clone(_read(project))
+        for name in path[:-1]:
+            key = _as_spelled_in(holder, name)
+            if not isinstance(holder.get(key), dict):
+                holder[key] = {}
+            holder = holder[key]
+        holder[_as_spelled_in(holder, path[-1])] = value
+        disk.replace_file(project.config_path, text.render(config))
+
+
+def _as_spelled_in(holder: Json, name: str) -> str:
+    return next((key for key in holder if key.lower() == name.lower()), name)
+
+
+def _read(project: Project) -> Json:
+    name = project.shown(project.config_path)
+    config = disk.read_json(project.config_path, name)
+    if config is not None and not isinstance(config, dict):
+        raise TaskgraphError(f"{name} must hold a JSON object.", 'Write it as {"loop": {...}}.')
+    return config or {}
+
+
+def _read_sections(project: Project, *names: str) -> Json:
+    typed = {key: value for key, value in _read(project).items() if key.lower() in names and value}
+    if not typed:
+        return {}
+    schema = json.loads((Path(__file__).parent / "schemas" / "config.json").read_bytes())
+    return _Spelling(schema, project.shown(project.config_path)).of_object(typed, schema, "")
+
+
+def _validate(project: Project, sections: Json) -> None:
+    from taskgraph_git.tasks import schemas
+
+    for path, reason in schemas.violations("config", sections):
+        place = schemas.path_text(path)
+        if path[1:2] == ["bands"] and path[2:]:
+            place += f" (band {int(path[2]) + 1})"
+        raise TaskgraphError(
+            f"{project.shown(project.config_path)}: {place} {reason}.", _CORRECT_IT
+        )
+
+
+class _Spelling:
+    """Puts letter case, quoted numbers and nulls right, as far as the meaning is clear."""
+
+    def __init__(self, schema: Json, file_name: str) -> None:
+        self._definitions, self._file_name = schema["$defs"], file_name
+
+    def of(self, value: Any, schema: Json, place: str) -> Any:
+        if "$ref" in schema:
+            schema = self._definitions[schema["$ref"].rpartition("/")[2]]
+        if isinstance(value, dict) and "properties" in schema:
+            return self.of_object(value, schema, place)
+        if isinstance(value, list) and "items" in schema:
+            return [self.of(item, schema["items"], f"{place}[{n}]") for n, item in enumerate(value)]
+        if isinstance(value, str):
+            return self._of_text(value, schema)
+        return value
+
+    def of_object(self, value: Json, schema: Json, place: str) -> Json:
+        known = {key.lower(): key for key in schema["properties"]}
+        meant: Json = {}
+        for typed, item in value.items():
+            key = known.get(typed.lower())
+            if key is None and schema.get("additionalProperties") is False:
+                raise self._no_such_setting(place, typed, list(known.values()))
+            if key is None or item is None:
+                continue
+            inner = f"{place}.{key}".lstrip(".")
+            if key in meant:
+                raise TaskgraphError(
+                    f"{self._file_name} has {inner} twice, in different letter case.",
+                    "Keep one of them.",
+                )
+            meant[key] = self.of(item, schema["properties"][key], inner)
+        return meant
+
+    def _of_text(self, value: str, schema: Json) -> str | int:
+        if schema is self._definitions["model"]:
+            return model_as_meant(value)
+        if "enum" in schema:
+            return value.strip().lower()
+        if schema.get("type") == "integer" and re.fullmatch(r"\s*[0-9]{1,18}\s*", value):
+            return int(value)
+        return value
+
+    def _no_such_setting(self, place: str, typed: str, known: list[str]) -> TaskgraphError:
+        from difflib import get_close_matches
+
+        message = f'{self._file_name}: {place} has no setting "{typed}".'
+        if close := get_close_matches(typed, known, 1):
+            return TaskgraphError(message, f"Did you mean {close[0]}?")
+        return TaskgraphError(message, f"It has: {', '.join(known)}.")
+
+
+def _text(loop: Json, key: str) -> str | None:
+    return str(loop.get(key, "")).strip() or None
+
+
+def _allowed_tools(stored: str | list[str] | None) -> tuple[str, ...] | None:
+    if stored is None:
+        return None
+    if isinstance(stored, str):
+        return (stored,)
+    return tuple(stored)
+
+
+def _bands(stored: list[Json] | None) -> tuple[Band, ...] | None:
+    if stored is None:
+        return None
+    scores = [band["maxScore"] for band in stored]
+    for number, score in enumerate(scores):
+        if (first := scores.index(score)) != number:
+            raise TaskgraphError(
+                f"loop.bands[{number}] (band {number + 1}) has the same maxScore, {score}, "
+                f"as loop.bands[{first}].",
+                "Give each band its own maxScore.",
+            )
+    return tuple(Band(b["maxScore"], Setup(b.get("model"), b.get("effort"))) for b in stored)
+
+
+def _agent_command(project: Project, stored: str | list[str] | None) -> tuple[str, ...] | None:
+    if stored is None:
+        return None
+    program, *arguments = _words_of(project, stored)
+    if "/" in program:
+        # Agents start in worktrees, where a relative path would name another file.
+        program = str(project.root / program)
+    return (program, *arguments)
+
+
+def _words_of(project: Project, command: str | list[str]) -> list[str]:
+    import os
+    import shlex
+
+    if isinstance(command, list):
+        return command
+    if os.path.isfile(project.root / command):
+        return [command]  # One path, even if it has spaces in it.
+    try:
+        return shlex.split(command)
+    except ValueError as error:
+        raise TaskgraphError(
+            f"loop.agentCommand cannot be split into words: {error}.",
+            "Write it as a list of words.",
+        ) from None

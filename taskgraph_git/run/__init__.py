@@ -1,0 +1,1 @@
+"""One run of a command that spends money: its events, its processes and their sandbox."""
