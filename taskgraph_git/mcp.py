@@ -34,6 +34,7 @@ from taskgraph_git.tasks.money import usd
 from taskgraph_git.tasks.own_task import as_meant
 from taskgraph_git.tasks.project import Project
 from taskgraph_git.tasks.scores import Scores
+from taskgraph_git.tasks.statuses import set_statuses
 from taskgraph_git.ui.usage_views import usage_json
 
 Id = str | int
@@ -95,11 +96,8 @@ class Tools:
     def set_task_status(self, id: Id, status: str, tag: str | None = None) -> Json:
         """Set pending, in-progress, review, done, deferred, cancelled or blocked, on ids such as
         '3' or '3.1,3.2'."""
-        wanted = parse_status(status)
-        with self._project.editing_graph(tag) as graph:
-            tasks = [graph.get(as_meant(graph, typed)) for typed in _split(str(id)) or [""]]
-            for task in tasks:
-                edits.set_status(task, wanted)
+        change = set_statuses(self._project, tag, _split(str(id)) or [""], parse_status(status))
+        tasks = change.named
         return {"tasks": [_compact(task) for task in tasks]}
 
     def add_task(

@@ -172,6 +172,8 @@ class Backend(Protocol):
     is_usual_program: bool
     install_command: str
     bands: tuple[Band, ...]
+    # Patterns for the files from which it learns how to work on a project.
+    instruction_paths: tuple[str, ...]
 
     def command(self, request: Request, max_turns: int | None) -> Command: ...
 

@@ -69,6 +69,13 @@ _CAUSE_BY_STATUS = {401: "authentication_failed", 429: "rate_limit"}
 class Claude:
     name = "Claude Code"
     install_command = "npm install -g @anthropic-ai/claude-code"
+    instruction_paths: tuple[str, ...] = (
+        "AGENTS.md",
+        "CLAUDE.md",
+        "CLAUDE.local.md",
+        ".agents/skills/**",
+        *(f".claude/{folder}/**" for folder in ("agents", "commands", "rules", "skills")),
+    )
 
     def __init__(self, settings: Settings) -> None:
         self.program = settings.agent_command or _PROGRAM

@@ -24,6 +24,7 @@ from taskgraph_git.tasks.graph import Task
 from taskgraph_git.tasks.own_task import as_meant
 from taskgraph_git.tasks.receipts import spend_of
 from taskgraph_git.tasks.scores import Scores, report_path
+from taskgraph_git.tasks.statuses import set_statuses
 from taskgraph_git.ui.text import one_line, spend_line, status_label
 
 Title = Annotated[str | None, typer.Option("--title", help="One line that names the work.")]
@@ -233,12 +234,8 @@ def set_status(
     if len(words) != 2 or not split_list(words[:1]):
         raise UsageError("Give an id and a status.", "Like this: taskgraph set-status 3 done")
     wanted = fields.parse_status(words[1])
-    with open_project(project).editing_graph(tag) as graph:
-        tasks = [graph.get(as_meant(graph, typed)) for typed in split_list(words[:1])]
-        parents = {task.parent: task.parent.status for task in tasks if task.parent}
-        for task in tasks:
-            edits.set_status(task, wanted)
-    changed = [*tasks, *(parent for parent, old in parents.items() if parent.status != old)]
+    tasks, parents = set_statuses(open_project(project), tag, split_list(words[:1]), wanted)
+    changed = [*tasks, *parents]
     if as_json:
         return print_json(task=task_json(tasks[0]), tasks=[task_json(task) for task in changed])
     for task in changed:

@@ -16,7 +16,7 @@ from taskgraph_git.errors import UsageError
 from taskgraph_git.install.first_commit import set_up_and_commit
 from taskgraph_git.loop import preflight
 from taskgraph_git.loop.engine import run_loop
-from taskgraph_git.loop.gate import Ask
+from taskgraph_git.loop.max_cost import Ask
 from taskgraph_git.plan import writing
 from taskgraph_git.plan.planner import Planner
 from taskgraph_git.tasks import disk

@@ -31,11 +31,12 @@ from taskgraph_git.config import Settings, load_settings
 from taskgraph_git.errors import TaskgraphError
 from taskgraph_git.loop import preflight
 from taskgraph_git.loop.engine import PROGRESS_FILE, run_loop
-from taskgraph_git.loop.gate import Ask
+from taskgraph_git.loop.max_cost import Ask
 from taskgraph_git.loop.options import QA_MODES, Options
 from taskgraph_git.run.run import Run
 from taskgraph_git.run.sandbox import Sandbox
 from taskgraph_git.tasks.money import parse_amount
+from taskgraph_git.tasks.patience import PatientProject
 from taskgraph_git.tasks.project import Project
 from taskgraph_git.tasks.scores import Scores
 from taskgraph_git.ui import summary
@@ -168,7 +169,13 @@ def new_run(
     sandbox = None
     if flags.sandbox:
         sandbox = Sandbox(project, settings, backend_for(settings).needs())
-    run = Run(project, tag, settings, budget=options.budget, sandbox=sandbox)
+    run = Run(
+        PatientProject(project.root, project.folder),
+        tag,
+        settings,
+        budget=options.budget,
+        sandbox=sandbox,
+    )
     return Agents(run, flags.max_turns)
 
 

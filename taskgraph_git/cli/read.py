@@ -29,7 +29,7 @@ from taskgraph_git.ui.text import count, one_line
 
 def _graph_with_warning(project: Project, tag: str | None) -> Graph:
     """A clash on the tag or on the file has no task beside which it could be shown."""
-    file = project.read()
+    file = project.view()
     current = file.graph(project.current_tag(file, tag))
     if records := open_records(current.raw) or open_records(file.value):
         field = one_line(str(records[0]["field"]))
@@ -160,7 +160,7 @@ def why(
 def tags(project: ProjectOption = None, as_json: JsonOption = False) -> None:
     """List the tags: separate task lists in one file."""
     opened = open_project(project)
-    file = opened.read()
+    file = opened.view()
     current = opened.current_tag(file)
     statuses = {tag: Counter(task.status for task in file.graph(tag).tasks) for tag in file.tags}
     if as_json:

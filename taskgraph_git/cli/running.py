@@ -14,7 +14,7 @@ from taskgraph_git.agent.trust import Trust, without_secrets
 from taskgraph_git.cli.common import interactive
 from taskgraph_git.config import Settings
 from taskgraph_git.errors import TaskgraphError
-from taskgraph_git.loop.gate import Answer, Ask, CheckIn
+from taskgraph_git.loop.max_cost import Answer, Ask, CheckIn
 from taskgraph_git.run.run import Run
 from taskgraph_git.tasks.project import Project
 from taskgraph_git.ui.check_in import ask_in_terminal

@@ -22,7 +22,7 @@ from taskgraph_git.cli.common import (
 )
 from taskgraph_git.config import Settings
 from taskgraph_git.errors import TaskgraphError
-from taskgraph_git.loop import kept
+from taskgraph_git.loop import actions
 from taskgraph_git.run.markers import Marker, markers
 from taskgraph_git.spend.ledger import Ledger, run_ids
 from taskgraph_git.spend.view import AgentView, RunView, TaskView
@@ -42,7 +42,9 @@ def status(project: ProjectOption = None, as_json: JsonOption = False) -> None:
     live = [marker.run_id for marker in markers(opened) if marker.is_live]
     views = [RunView.read(opened, run_id) for run_id in live or run_ids(opened)[-1:]]
     held = {(view.tag, key) for view in views if live for key, t in view.tasks.items() if t.phase}
-    branches = [each for each in kept.kept_work(opened) if (each.work.ref.tag, each.id) not in held]
+    branches = [
+        each for each in actions.kept_work(opened) if (each.work.ref.tag, each.id) not in held
+    ]
     if as_json:
         listed = [
             {"id": k.id, "tag": k.work.ref.tag, "branch": k.work.branch, "state": k.state}
@@ -167,15 +169,15 @@ def discard(
 ) -> None:
     """Drop the branch that was kept for a task, and open the task again."""
     opened = open_project(project)
-    found = kept.find(opened, task_id, tag)
-    about = f"{found.work.branch}, with {count(kept.commits_on(opened, found.work), 'commit')}"
-    if found.work.has_worktree:
+    found = actions.find(opened, task_id, tag)
+    about = f"{found.work.branch}, with {count(actions.commits_on(opened, found.work), 'commit')}"
+    if found.work.place.has_worktree:
         about += ", and for good any uncommitted files in its worktree"
     if not yes:
         if not interactive():
             raise TaskgraphError(f"This would delete {about}.", "Add --yes if you mean that.")
         typer.confirm(f"Delete {about}?", abort=True)
-    head = kept.discard(opened, found)
+    head = actions.discard(opened, found)
     if as_json:
         print_json(id=found.id, branch=found.work.branch, commit=head)
     else:

@@ -20,6 +20,7 @@ from taskgraph_git.ui.text import paint, wrapped
 
 _NOT_INHERITED = (
     "TASKGRAPH_PROJECT_ROOT",
+    "TASKGRAPH_REPORT",
     "TASKGRAPH_TAG",
     "TASKGRAPH_TASK_",
     "TASKGRAPH_UNLANDED",

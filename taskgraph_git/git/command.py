@@ -2,9 +2,11 @@
 
 import os
 import subprocess
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from copy import copy
 from pathlib import Path
+from typing import Self
 
 from taskgraph_git.errors import TaskgraphError
 
@@ -43,10 +45,17 @@ class Git:
         config: Mapping[str, str] | None = None,
     ) -> None:
         self.folder = folder
-        self._settings = [
-            word for pair in (config or {}).items() for word in ("-c", "=".join(pair))
-        ]
+        self._config = dict(config or {})
         self.env = {**scrubbed_environment(), "GIT_TERMINAL_PROMPT": "0", **(env or {})}
+
+    def using(
+        self, config: Mapping[str, str] | None = None, env: Mapping[str, str] | None = None
+    ) -> Self:
+        """The same, with more settings or variables."""
+        other = copy(self)
+        other._config = {**self._config, **(config or {})}
+        other.env = {**self.env, **(env or {})}
+        return other
 
     def attempt(self, *args: str, stdin: bytes = b"") -> subprocess.CompletedProcess[bytes]:
         """Run it, and leave the exit code to the caller."""
@@ -82,7 +91,8 @@ class Git:
             yield ask
 
     def argv(self, args: tuple[str, ...]) -> list[str]:
-        return ["git", "-C", str(self.folder), *self._settings, *args]
+        settings = [word for pair in self._config.items() for word in ("-c", "=".join(pair))]
+        return ["git", "-C", str(self.folder), *settings, *args]
 
     def output(self, *args: str, stdin: bytes = b"") -> bytes:
         done = self.attempt(*args, stdin=stdin)
@@ -116,6 +126,20 @@ class Git:
         """The file at `REVISION:PATH` or `:STAGE:PATH`, or None when there is none."""
         done = self.attempt("cat-file", "blob", spec)
         return None if done.returncode else done.stdout
+
+
+def config_variables(env: Mapping[str, str], settings: Iterable[tuple[str, str]]) -> dict[str, str]:
+    """The variables that give every git these settings, after those that `env` gives it."""
+    variables: dict[str, str] = {}
+    count = int(env.get("GIT_CONFIG_COUNT") or 0)
+    for key, value in settings:
+        variables |= {f"GIT_CONFIG_KEY_{count}": key, f"GIT_CONFIG_VALUE_{count}": value}
+        count += 1
+    return {**variables, "GIT_CONFIG_COUNT": str(count)}
+
+
+def nul_separated(paths: Iterable[str]) -> bytes:
+    return os.fsencode("".join(f"{path}\0" for path in paths))
 
 
 def literal(path: str) -> str:

@@ -22,7 +22,7 @@ def commits_of(git: Git, task: Task) -> list[Commit]:
     recent = git.attempt("rev-list", f"-{_COMMITS_SEARCHED}", "HEAD").stdout
     if not recent:
         return []
-    keys = {marks.key_of(task), marks.fingerprint(task.raw), *marks.former_marks(task.raw)}
+    keys = marks.all_keys_of(task)
     searches = [f"--grep={text}" for text in (*(f"({key})" for key in keys), f"Task: {task.id}")]
     wanted = re.compile(
         rf"^Task: ({re.escape(task.id)}|.* \(({'|'.join(map(re.escape, keys))})\))$", re.MULTILINE

@@ -53,15 +53,27 @@ class TreeMerge(NamedTuple):
 
 
 # The tasks file is merged on its own, so git need not start the driver for it.
-WITHOUT_DRIVER = ("-c", "merge.taskgraph.driver=true")
+WITHOUT_DRIVER = {"merge.taskgraph.driver": "true"}
 
 
 def merge_trees(git: Git, ours: str, theirs: str) -> TreeMerge:
     """Merge two commits with the user's drivers, touching no file."""
-    args = (*WITHOUT_DRIVER, "merge-tree", "--write-tree", "--name-only", "--no-messages", "-z")
-    done = git.attempt(*args, ours, theirs)
+    args = ("merge-tree", "--write-tree", "--name-only", "--no-messages", "-z")
+    done = git.using(WITHOUT_DRIVER).attempt(*args, ours, theirs)
     if done.returncode > 1 or not done.stdout:
         raise git.failure(args, done)
     tree, *conflicts = os.fsdecode(done.stdout).rstrip("\0").split("\0")
     # Some conflicts, such as those of renamed folders, name no file.
     return TreeMerge(tree, conflicts or ["."] * done.returncode)
+
+
+def differ_in_code(git: Git, one: str, other: str, tasks_path: str) -> bool:
+    """Whether two commits differ in anything but the tasks file."""
+    if one == other:
+        return False
+    others = f":(top,literal,exclude){tasks_path}"
+    return git.maybe("diff-tree", "--quiet", "-r", one, other, "--", ":(top)", others) is None
+
+
+def changed_paths(git: Git, *revisions: str) -> list[str]:
+    return git.paths("diff", "--name-only", "--no-renames", "--no-relative", "-z", *revisions, "--")

@@ -1,113 +1,133 @@
-"""A run of the loop from start to end."""
+"""A run of the loop from start to end: its parts are put together here."""
 
-import shlex
-from collections.abc import Mapping
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
 
 from taskgraph_git.agent.invoke import Agents
+from taskgraph_git.errors import TaskgraphError
+from taskgraph_git.land.checks import Checks
+from taskgraph_git.land.target import LocalBranch
 from taskgraph_git.loop import preflight
-from taskgraph_git.loop.attempt import Developer
-from taskgraph_git.loop.board import Board
-from taskgraph_git.loop.crew import Crew
-from taskgraph_git.loop.furnishing import ignore_locally
-from taskgraph_git.loop.gate import Ask, Gate
-from taskgraph_git.loop.mainline import Mainline
-from taskgraph_git.loop.options import OWN_WORK_ITERATIONS, Options
-from taskgraph_git.loop.parallel import ParallelLoop
+from taskgraph_git.loop.announcements import announce_progress
+from taskgraph_git.loop.claims import FileClaims
+from taskgraph_git.loop.context import Context
+from taskgraph_git.loop.limits import Limits
+from taskgraph_git.loop.max_cost import Ask
+from taskgraph_git.loop.options import Options
+from taskgraph_git.loop.records import Records
 from taskgraph_git.loop.recovery import recover
-from taskgraph_git.loop.selection import is_open
-from taskgraph_git.loop.sequential import SequentialLoop
+from taskgraph_git.loop.rehearsal import Rehearsal
+from taskgraph_git.loop.remainder import why_nothing_is_left
+from taskgraph_git.loop.runner import Threads
+from taskgraph_git.loop.scheduler import Scheduler
+from taskgraph_git.loop.selection import iteration_limit
+from taskgraph_git.loop.store import Journals
 from taskgraph_git.loop.work import Work
-from taskgraph_git.run.run import Ending
-from taskgraph_git.tasks import queries
-from taskgraph_git.tasks.clashes import clashing_fields
-from taskgraph_git.tasks.graph import Graph
+from taskgraph_git.run.run import Ending, Run
+from taskgraph_git.tasks import disk
+from taskgraph_git.tasks.claims import try_lock
+from taskgraph_git.workspace.pool import Pool
+from taskgraph_git.workspace.tree import ignore_rules
 
 PROGRESS_FILE = "progress.txt"
-# The user may be editing the tasks file, with an editor that saves as they type.
-_SECONDS_TO_FIX_A_SLIP = 10
 
 
 def run_loop(agents: Agents, options: Options, branch: str | None, ask: Ask | None) -> None:
     """Work until nothing more can be done. `run.ending` then says why."""
-    run = agents.run
-    project = run.project
-    project.patience_seconds = _SECONDS_TO_FIX_A_SLIP
-    mainline = Mainline(run, branch if options.workers else None) if branch else None
-    board = Board(run, mainline)
-    if project.checkout:
-        local = (project.worktrees, project.folder / PROGRESS_FILE, project.folder / "state.json")
-        ignore_locally(project, [path.relative_to(project.checkout).as_posix() for path in local])
-    recover(run, board, mainline.git if mainline else None)
-    graph = board.graph()
-    limit = iteration_limit(graph, board.store.by_task(graph), options)
-    gate = Gate(run, options, limit, ask)
-    crew = Crew(run, options, board, gate, Developer(agents, options, gate), agents)
-    run.emit("loop_started", workers=options.workers, iterations=limit, maxCost=options.max_cost)
-    if options.task_id and (waits := queries.waiting_on(graph.get(options.task_id))):
-        run.notice(f"Task {options.task_id} depends on {', '.join(waits)}, which is not done.")
-    for task_id, work in board.store.by_task(graph).items():
-        if work.has_branch and not work.claimed and graph.get(task_id).status == "done":
-            run.notice(
-                f"Task {task_id} is done, but {work.branch} never landed.\n"
-                f"Set it to review to have that landed, or run `taskgraph discard {task_id}`."
-            )
-    if options.workers:
-        assert mainline
-        for text in preflight.parallel_notices(project, options, mainline.git):
+    run, journals = agents.run, Journals(agents.run.project)
+    with _context(agents, options, branch) as context:
+        graph = context.graph()
+        works = journals.by_task(graph)
+        limit = iteration_limit(graph, works, options)
+        limits = Limits(run, options, limit, ask)
+        run.emit(
+            "loop_started", workers=options.workers, iterations=limit, maxCost=options.max_cost
+        )
+        for text in preflight.notices(run, options, graph, works):
             run.notice(text)
-        ParallelLoop(crew, mainline).run()
-    else:
-        SequentialLoop(crew, mainline).run()
-    if gate.halted and run.has_unrecorded_spend:
-        board.record()  # A task may have failed before it could record its own.
+        _schedule(context, limits)
+    if limits.is_halted and run.has_unrecorded_spend:
+        context.records.release([])  # A task may have failed before it could record its own.
     run.has_unrecorded_spend = False
-    graph = board.graph()
-    crew.report_progress(graph)
-    works = board.store.by_task(graph)
-    run.ending = Ending(*gate.refusal or _why_nothing_is_left(graph, works, options, branch))
+    graph = context.graph()
+    announce_progress(run, graph)
+    run.ending = limits.ending or why_nothing_is_left(
+        graph, journals.by_task(graph), options, branch
+    )
 
 
-def iteration_limit(graph: Graph, works: Mapping[str, Work], options: Options) -> int | None:
-    if options.iterations or options.workers:
-        return options.iterations
-    if options.task_id or options.picks_own_work:
-        return 1 if options.task_id else OWN_WORK_ITERATIONS
-    tasks = (task for task in graph.tasks if is_open(task, works.get(task.id)))
-    return sum(sum(not subtask.finished for subtask in task.subtasks) or 1 for task in tasks)
+@contextmanager
+def _context(agents: Agents, options: Options, branch: str | None) -> Iterator[Context]:
+    run, mode = agents.run, options.mode
+    with ExitStack() as stack:
+        if mode.in_place:
+            stack.enter_context(_alone_in_checkout(run))
+        _ignore_our_local_files(run)
+        target = None
+        if branch:
+            # A sequential run follows its agents to whichever branch they are on.
+            target = LocalBranch(run, "HEAD" if mode.in_place else branch)
+        records = Records(run, target)
+        recover(run, records, target)
+        pool = checks = None
+        if run.project.checkout and mode.is_gated and not options.picks_own_work:
+            pool = stack.enter_context(closing(Pool(run)))
+        if options.verify and not options.picks_own_work:
+            checks = Checks(run, options.verify, pool, options.workers or 1)
+        yield Context(run, agents, options, records, target, pool, checks)
 
 
-def _why_nothing_is_left(
-    graph: Graph, works: Mapping[str, Work], options: Options, branch: str | None
-) -> tuple[str, str, str]:
-    named = graph.get(options.task_id) if options.task_id else None
-    wanted = [named.top if options.workers else named] if named else graph.tasks
-    left = [task for task in wanted if not task.finished]
-    if not left:
-        is_all = all(task.finished for task in graph.tasks)
-        return "complete", "" if is_all else f"Task {wanted[0].id} is finished.", ""
-    groups: dict[tuple[str, str], list[str]] = {}
-    for task in left:
-        work = works.get(task.top.id)
-        if clashing_fields(task.top):
-            group = ("with a merge clash", "taskgraph resolve")
-        elif work and work.claimed:
-            group = ("held by another loop", "")
-        elif work and work.is_for_another(branch, task):
-            name = work.onto.removeprefix("refs/heads/")
-            group = (f"finished for the branch {name}", "switch to it, or taskgraph discard {id}")
-        elif work and work.has_branch and not options.merge:
-            group = ("on a branch", "taskgraph loop --parallel --merge")
-        elif task.status == "in-progress" and not work:
-            group = ("in progress outside the loop", "taskgraph set-status {id} pending")
-        else:
-            group = (
-                ("waiting", "taskgraph why {id}") if task.status == "pending" else (task.status, "")
-            )
-        groups.setdefault(group, []).append(task.id)
-    lines = [
-        f"{label}: {', '.join(ids[:8])}{f' and {len(ids) - 8} more' if ids[8:] else ''}"
-        for (label, _), ids in groups.items()
-    ]
-    steps = [step.format(id=shlex.quote(ids[0])) for (_, step), ids in groups.items() if step]
-    steps.sort(key=lambda step: " why " in step)
-    return "nothing-ready", f"Still open, {'; '.join(lines)}.", next(iter(steps), "")
+def _schedule(context: Context, limits: Limits) -> None:
+    run, branches = context.run, None
+    if context.target and context.options.workers:
+        listing = ("for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads/taskgraph/")
+        branches = context.target.git(*listing).splitlines()
+    claims = FileClaims(run.project, run.tag, branches)
+    with closing(Threads(context)) as runner:
+        scheduler = Scheduler(context, claims, limits, runner, Rehearsal(context).once)
+        try:
+            if context.options.picks_own_work:
+                _end_own_work(scheduler.work_alone(), limits)
+            else:
+                scheduler.work_through_tasks()
+        except BaseException:
+            if scheduler.has_active_work:
+                run.interrupted.set()  # Nothing could record what its agents go on to do.
+            raise
+    if limits.errors:
+        limits.halt(limits.errors[-1][1])
+    if context.checks and context.checks.has_only_failed and context.options.mode.in_place:
+        limits.halt(
+            f"The check `{context.checks.command}` has never passed, so no task was held to it.",
+            "Make it pass, then look over the tasks that this run has finished.",
+        )
+
+
+def _end_own_work(work: Work, limits: Limits) -> None:
+    if work.landed:
+        limits.refuse(Ending("complete", work.reason))
+    elif work.hold:
+        limits.refuse(Ending("blocked", f"It stopped because {work.reason}."))
+
+
+@contextmanager
+def _alone_in_checkout(run: Run) -> Iterator[None]:
+    project = run.project
+    lock = try_lock((project.git_dir or project.state_dir) / "taskgraph-loop.lock")
+    if lock is None:
+        raise TaskgraphError(
+            "Another loop is working in this checkout, and their agents would mix up their files.",
+            "Wait for it, run `taskgraph stop`, or add --parallel.",
+        )
+    with lock:
+        yield
+
+
+def _ignore_our_local_files(run: Run) -> None:
+    """`init` lists them in a file, which may not be on this branch."""
+    project = run.project
+    if project.checkout and project.git_common_dir:
+        folder = project.folder.relative_to(project.checkout)
+        rules = ignore_rules((folder / name).as_posix() for name in (PROGRESS_FILE, "state.json"))
+        with project.lock():
+            disk.add_lines(project.git_common_dir / "info" / "exclude", rules)

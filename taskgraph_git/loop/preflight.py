@@ -1,6 +1,6 @@
 """What is refused, and what is said, before any money is spent."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from taskgraph_git.config import Settings
 from taskgraph_git.errors import TaskgraphError, UsageError
@@ -9,6 +9,10 @@ from taskgraph_git.git.operations import operation_in
 from taskgraph_git.git.status import status_of
 from taskgraph_git.git.submodules import submodules
 from taskgraph_git.loop.options import Options
+from taskgraph_git.loop.work import Work
+from taskgraph_git.run.run import Run
+from taskgraph_git.tasks import queries
+from taskgraph_git.tasks.graph import Graph
 from taskgraph_git.tasks.project import Project
 
 
@@ -29,6 +33,8 @@ def check_options(options: Options, settings: Settings) -> None:
 
 def starting_branch(project: Project, options: Options) -> str | None:
     """The branch that the run works on. None where a sequential run has no commit to build on."""
+    if project.report:
+        raise UsageError("An agent of the loop cannot start another loop on the same project.")
     needs_commits = bool(options.workers or options.reviewers)
     flag = "--parallel" if options.workers else "--qa"
     if project.checkout is None:
@@ -57,10 +63,33 @@ def starting_branch(project: Project, options: Options) -> str | None:
             "git does not know who you are, so nothing could be committed.",
             "Set user.name and user.email with `git config`.",
         )
+    if options.workers:
+        _refuse_branch_in_the_way(git)
     return branch
 
 
-def parallel_notices(project: Project, options: Options, git: Git) -> Iterator[str]:
+def _refuse_branch_in_the_way(git: Git) -> None:
+    if git.commit_id("refs/heads/taskgraph"):
+        raise TaskgraphError(
+            "git cannot have both a branch named taskgraph and the tasks' taskgraph/… branches.",
+            "Rename it: git branch -m taskgraph NEW-NAME",
+        )
+
+
+def notices(run: Run, options: Options, graph: Graph, works: Mapping[str, Work]) -> Iterator[str]:
+    if options.task_id and (waits := queries.waiting_on(graph.get(options.task_id))):
+        yield f"Task {options.task_id} depends on {', '.join(waits)}, which is not done."
+    for task_id, work in works.items():
+        if work.has_branch and not work.claimed and graph.get(task_id).status == "done":
+            yield (
+                f"Task {task_id} is done, but {work.branch} never landed.\n"
+                f"Set it to review to have that landed, or run `taskgraph discard {task_id}`."
+            )
+    if options.workers and run.project.checkout:
+        yield from _parallel_notices(run.project, options, run.git(run.project.checkout))
+
+
+def _parallel_notices(project: Project, options: Options, git: Git) -> Iterator[str]:
     if options.merge and not options.verify:
         yield "Merges are unchecked. Give --verify CMD, or set loop.verifyCommand."
     own = f"{project.folder.relative_to(git.folder)}/"

@@ -6,11 +6,11 @@ from statistics import mean
 from typing import NamedTuple
 
 from taskgraph_git.config import Settings
-from taskgraph_git.loop.attempt import developer_setup
-from taskgraph_git.loop.engine import iteration_limit
+from taskgraph_git.loop.developer import developer_setup
 from taskgraph_git.loop.options import Options
-from taskgraph_git.loop.selection import Selection, next_unit
-from taskgraph_git.loop.work import Work, WorkStore
+from taskgraph_git.loop.selection import Selection, iteration_limit, next_unit
+from taskgraph_git.loop.store import Journals
+from taskgraph_git.loop.work import Work
 from taskgraph_git.spend.bands import Setup
 from taskgraph_git.spend.usage import all_runs, decided_tasks
 from taskgraph_git.spend.view import COMPLETED
@@ -41,12 +41,12 @@ class Preview(NamedTuple):
 
 
 def preview(project: Project, graph: Graph, options: Options, settings: Settings) -> Preview:
-    works, scores = WorkStore(project).by_task(graph), Scores(project, graph)
+    works, scores = Journals(project).by_task(graph), Scores(project, graph)
     limit = iteration_limit(graph, works, options)
     lands = {
         task_id
         for task_id, work in works.items()
-        if work.stage != "develop" and work.is_resumable(graph.get(task_id))
+        if work.is_finished and work.is_resumable(graph.get(task_id).status)
     }
     most = min(max(_MOST_TASKS_RANKED // (len(graph.tasks) or 1), _FEWEST_STEPS), _MOST_STEPS)
     order: Sequence[Task | None]

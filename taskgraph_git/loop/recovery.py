@@ -1,84 +1,126 @@
 """Carrying on after a run that was killed, or that could not finish its records."""
 
+from dataclasses import replace
+from pathlib import Path
+
 from taskgraph_git.agent.watchdog import clear_up
 from taskgraph_git.git.command import Git
-from taskgraph_git.loop import statuses
-from taskgraph_git.loop.board import Board, Claim, Release
-from taskgraph_git.loop.work import Work
-from taskgraph_git.loop.worktrees import empty_trash, throw_away, throw_away_scratch
+from taskgraph_git.land.target import LocalBranch
+from taskgraph_git.loop.claims import FileClaims
+from taskgraph_git.loop.events import Event, Kind
+from taskgraph_git.loop.lifecycle import advance, keeps_branch
+from taskgraph_git.loop.options import Mode
+from taskgraph_git.loop.records import Records, subject_for
+from taskgraph_git.loop.reports import Report, subtask_event, verdict_in
+from taskgraph_git.loop.work import Action, Stage, Work
+from taskgraph_git.run.folders import worktree_root
 from taskgraph_git.run.markers import Marker, markers
 from taskgraph_git.run.run import Run
 from taskgraph_git.spend.view import RunView
 from taskgraph_git.tasks import disk
-from taskgraph_git.tasks.claims import claims_folder, is_locked
 from taskgraph_git.tasks.graph import Task
 from taskgraph_git.tasks.project import Project
+from taskgraph_git.workspace import trash
+from taskgraph_git.workspace.base import Place
+
+# Finished work stays in review, because the dead run may have had a check.
+_CAUTIOUS = Mode(has_check=True)
+_MERGING = (Action.CATCH_UP, Action.MERGE_IN, Action.REBASE)
 
 
-def recover(run: Run, board: Board, git: Git | None) -> None:
+def recover(run: Run, records: Records, target: LocalBranch | None) -> None:
     """Count what dead runs spent, give back what they held, and commit the tasks file."""
     project = run.project
+    root = worktree_root(project, run.settings)
     with disk.locked(project.state_dir / "recovery.lock"):
         dead = [marker for marker in markers(project) if not marker.is_live]
         for marker in dead:
-            _close_run(project, marker)
-            board.paying.append(RunView.read(project, marker.run_id, calls=False))
-        graph = board.graph()
-        held = []
-        with project.lock():
-            for path in claims_folder(project, run.tag).glob("*"):
-                if not is_locked(path):
-                    path.unlink()
-            for task_id, work in board.store.by_task(graph).items():
-                task = graph.get(task_id)
-                if (work.claimed or task.finished) and (claim := board.hold(work, task)):
-                    held.append(claim)
-        landed = [claim for claim in held if git and _has_landed(git, claim.work)]
-        stale = [claim for claim in held if claim.work.claimed]
-        if stale:
-            names = ", ".join(claim.unit.id for claim in stale)
-            run.notice(f"Carrying on after a run that was cut off, which held: {names}.")
-        board.record([_release(claim, landed=claim in landed) for claim in stale])
-        for claim in held:
-            if git and claim in landed:
-                remove_branch(project, git, claim.work)
-            is_over = claim.work.branch is None and claim.unit.finished
-            is_over &= not (claim.work.gated and claim in stale)
-            board.let_go(claim, forget=claim in landed or is_over)
+            _close_run(run, root, marker)
+            records.paying.append(RunView.read(project, marker.run_id, calls=False))
+        claims = FileClaims(project, run.tag)
+        found = claims.abandoned()
+        if held := [task.id for work, task in found if work.claimed]:
+            run.notice(f"Carrying on after a run that was cut off, which held: {', '.join(held)}.")
+        ended = [(_wind_down(run, records, target, work, task), task) for work, task in found]
+        for work, _ in ended:
+            claims.journals.save(work)
+        records.release([(work, subject_for(task)) for work, task in ended if work.claimed])
+        for work, _ in ended:
+            claims.release(_close(run, records, root, work))
         for marker in dead:
             marker.remove()
-        empty_trash(project)
+        trash.empty_trash(project, root)
 
 
-def remove_branch(project: Project, git: Git, work: Work) -> None:
-    throw_away(project, project.worktrees / work.name)
+def remove_branch(project: Project, git: Git, root: Path, work: Work) -> None:
+    trash.throw_away(project, Path(work.place.folder or root / work.name))
     git.attempt("branch", "-D", str(work.branch))
 
 
-def _close_run(project: Project, marker: Marker) -> None:
+def _close_run(run: Run, root: Path, marker: Marker) -> None:
+    project = run.project
     # Its watchdog holds this lock while it stops the agents. It may have been killed too.
     with disk.locked(marker.watched):
         clear_up(project, marker.run_id)
-    if project.git_common_dir:
-        throw_away_scratch(project, marker.run_id)
+    if project.checkout:
+        for folder in (root, project.folder / "worktrees"):
+            trash.throw_away_scratch(project, folder, marker.run_id)
+        trial = f"refs/heads/taskgraph/{trash.scratch_prefix(marker.run_id)}trial"
+        run.git(project.checkout).attempt("update-ref", "-d", trial)
 
 
-def _has_landed(git: Git, work: Work) -> bool:
-    if not work.branch or work.stage != "land":
+def _wind_down(
+    run: Run, records: Records, target: LocalBranch | None, work: Work, task: Task
+) -> Work:
+    """Apply what the dead run would have learned next, and stop the work."""
+    events = []
+    if work.claimed and work.action in (None, Action.DEVELOP):
+        events += _last_report(run, records, work)
+    if work.claimed and work.place.has_worktree:
+        merging = work.place.merging or (work.place.head if work.action in _MERGING else "")
+        place = replace(work.place, has_loose_work=True, merging=merging)
+        events.append(Event(Kind.MOVED, place=place))
+    if target and _has_landed(target, work):
+        events.append(Event(Kind.LANDED))
+    elif work.branch is None and task.finished and not work.claimed:
+        events.append(Event(Kind.DISCARDED))
+    for event in (*events, Event(Kind.STOPPED)):
+        work = advance(work, event, _CAUTIOUS)
+    return work
+
+
+def _last_report(run: Run, records: Records, work: Work) -> list[Event]:
+    report = Report(run, records, work)
+    # A run of format 1, whose journals name no action, kept its claims in the file.
+    if work.branch is None or work.action is None:
+        report.take_from_live_file()
+    report.merge_edits()
+    task = run.project.read().locate(work.ref)
+    if task is None:
+        return []
+    statuses = report.statuses(task)
+    verdict = None if work.is_finished else verdict_in(work, task, statuses, work.prior)
+    return [subtask_event(work, statuses), *filter(None, [verdict])]
+
+
+def _has_landed(target: LocalBranch, work: Work) -> bool:
+    if work.landed or not (work.has_branch and work.stage is Stage.LAND):
         return False
-    return git.is_ancestor(git.commit_id(f"refs/heads/{work.branch}") or work.head, "HEAD")
+    head = target.git.commit_id(f"refs/heads/{work.branch}") or work.place.head
+    return target.has_landed(work.place.base, head)
 
 
-def _release(claim: Claim, *, landed: bool) -> Release:
-    work, task = claim.work, claim.unit
-    if landed:
-        return Release(claim, "done")
-    if work.gated and _said_finished(task, work):
-        work.stage = "review" if work.stage == "develop" else work.stage
-        return Release(claim, "review")
-    return Release(claim)
-
-
-def _said_finished(task: Task, work: Work) -> bool:
-    is_finished = work.stage != "develop" and task.status in statuses.UNDER_WAY
-    return is_finished or task.status in statuses.SAID_FINISHED
+def _close(run: Run, records: Records, root: Path, work: Work) -> Work:
+    project = run.project
+    if work.claimed:
+        work = advance(work, Event(Kind.RELEASED), _CAUTIOUS)
+    if work.branch and project.checkout:
+        if not keeps_branch(work):
+            remove_branch(project, run.git(project.checkout), root, work)
+            work = advance(work, Event(Kind.MOVED, place=Place()), _CAUTIOUS)
+        elif not work.place.has_worktree:
+            trash.throw_away(project, root / work.name)  # It may be half made.
+    report = Report(run, records, work)
+    report.merge_edits()
+    report.folder.remove()
+    return advance(work, Event(Kind.CLOSED), _CAUTIOUS)

@@ -2,130 +2,135 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from pathlib import Path
 from statistics import mean
-from typing import Any, NamedTuple
 
-from taskgraph_git.agent.backend import Access, Outcome
-from taskgraph_git.agent.invoke import Agents
+from taskgraph_git.agent.backend import Access, Outcome, OutcomeKind
 from taskgraph_git.agent.prompting import instructions, with_data
-from taskgraph_git.loop.attempt import Strikes
-from taskgraph_git.loop.gate import Gate, Seat
-from taskgraph_git.loop.options import Options
-from taskgraph_git.loop.work import Work
-from taskgraph_git.loop.worktrees import Worktrees
-from taskgraph_git.run.commands import Site, shell
+from taskgraph_git.loop.context import Job
+from taskgraph_git.loop.events import Event, Kind
+from taskgraph_git.loop.reports import Report
+from taskgraph_git.run.commands import Site
 from taskgraph_git.spend.budget import FLOOR
-from taskgraph_git.spend.view import NOT_AN_ATTEMPT
-from taskgraph_git.tasks.export import task_for_prompt
-from taskgraph_git.tasks.graph import Task
 from taskgraph_git.tasks.jsontext import Json
+from taskgraph_git.workspace.tree import Tree
 
 _DIFF_KEPT = 200_000
 _MOST_SCREENSHOTS = 20
+_IMAGES = (".png", ".jpg", ".jpeg", ".webp", ".gif")
+_ROUNDS_WITHOUT_A_SCORE = 2
+_CUT_OFF = (OutcomeKind.INTERRUPTED, OutcomeKind.BUDGET)
 
 
-class Review(NamedTuple):
-    kind: str  # passed, failed, unscored, or stopped (by a cap or an interrupt).
-    reason: str = ""
-    feedback: str = ""
+def score(job: Job) -> Event:
+    """One round of as many of the missing reviewers as the budget allows."""
+    options, work, permit = job.context.options, job.work, job.step.permit
+    assert permit
+    report = Report(job.run, job.context.records, work)
+    report.reset()
+    at_once = max(options.reviewers - len(work.reviews), 1)
+    budget = None
+    if permit.budget:
+        at_once = min(at_once, max(permit.budget // FLOOR, 1))
+        budget = permit.budget // at_once
+    with ThreadPoolExecutor(at_once) as threads:
+        asked = [threads.submit(_ask, job, report, budget, index) for index in range(at_once)]
+    outcomes = [future.result() for future in asked]
+    report.merge_edits()
+
+    scoreless = [outcome for outcome in outcomes if not _has_score(outcome)]
+    reviews = (*work.reviews, *(o.structured for o in outcomes if _has_score(o)))
+    if len(reviews) >= options.reviewers:
+        return _judge(job, reviews)
+    # A reviewer that gives no score is asked again: the developer could not fix that.
+    is_excused = all(not o.was_an_attempt or o.kind in _CUT_OFF for o in scoreless)
+    if is_excused or work.strikes.scoreless_rounds + 1 < _ROUNDS_WITHOUT_A_SCORE:
+        return Event(Kind.PARTLY_SCORED, reviews=reviews, progressed=is_excused)
+    job.run.emit("reviewed", task=work.ref, score=None, threshold=options.qa_threshold)
+    return Event(Kind.NOT_SCORED, "a reviewer gave no score, twice")
 
 
-class Reviewers:
-    def __init__(self, agents: Agents, options: Options, gate: Gate, worktrees: Worktrees) -> None:
-        self._agents = agents
-        self._run, self._options, self._gate, self._worktrees = agents.run, options, gate, worktrees
+def brief(job: Job) -> Event:
+    """Condense the findings. If that fails, the developer gets them as they are."""
+    work, run = job.work, job.run
+    prompt = with_data(instructions("feedback"), task=job.assignment.task, reviews=work.feedback)
+    request = job.step.request(prompt, Site(run.project.root), run.settings.role("feedback"))
+    outcome = job.invoke(replace(request, access=Access.NONE))
+    if outcome.succeeded and (text := outcome.answer.strip()):
+        return Event(Kind.BRIEFED, text=f"The {work.strikes.last_failure}.\n{text}")
+    return Event(Kind.BRIEFED)
 
-    def review(self, seat: Seat, task: Task, work: Work, strikes: Strikes, head: str) -> Review:
-        review = self._score(seat, task, work.base, head)
-        if review.kind != "failed":
-            return review
-        strikes.last_failure, work.awaits_acceptance = review.reason, True
-        if strikes.verdict():
-            return review  # No developer is going to read a brief.
-        return review._replace(feedback=self._condense(seat, task, review))
 
-    def _score(self, seat: Seat, task: Task, base: str, head: str) -> Review:
-        reviews: list[Json] = []
-        rounds = 0
-        # A reviewer that gives no score is asked again: the developer could not fix that.
-        while (missing := self._options.reviewers - len(reviews)) and rounds < 2:
-            if not self._gate.enter(seat, "qa"):
-                return Review("passed" if self._gate.accepts_work else "stopped")
-            self._gate.begin(seat)
-            at_once = min(missing, max(seat.budget // FLOOR, 1)) if seat.budget else missing
-            budget = seat.budget and seat.budget // at_once
-            with ThreadPoolExecutor(at_once) as pool:
-                asked = [
-                    pool.submit(self._ask, seat, budget, task, base, head) for _ in range(at_once)
-                ]
-            outcomes = [future.result() for future in asked]
-            self._gate.settle(seat, outcomes)
-            reviews += [o.structured for o in outcomes if _is_review(o.structured)]
-            excused = (*NOT_AN_ATTEMPT, "interrupted", "budget")
-            rounds += any(not _is_review(o.structured) and o.kind not in excused for o in outcomes)
-        score = None if missing else mean(review["score"] for review in reviews)
-        threshold = self._options.qa_threshold
-        self._run.emit("reviewed", task=task.ref, score=score, threshold=threshold)
-        if score is None:
-            return Review("unscored", "a reviewer gave no score, twice")
-        if score >= threshold:
-            return Review("passed")
-        reason = f"reviewers scored it {score:.4g}, below {threshold}"
-        return Review("failed", reason, with_data(f"The {reason}.\n", findings=reviews))
+def _judge(job: Job, reviews: tuple[Json, ...]) -> Event:
+    average = mean(review["score"] for review in reviews)
+    threshold = job.context.options.qa_threshold
+    job.run.emit("reviewed", task=job.work.ref, score=average, threshold=threshold)
+    if average >= threshold:
+        return Event(Kind.SCORED_HIGH)
+    reason = f"reviewers scored it {average:.4g}, below {threshold}"
+    return Event(Kind.SCORED_LOW, reason, with_data(f"The {reason}.\n", findings=reviews))
 
-    def _condense(self, seat: Seat, task: Task, review: Review) -> str:
-        """The findings as one brief; as they are, if the feedback role cannot run."""
-        if not self._gate.enter(seat, "feedback"):
-            return review.feedback
-        self._gate.begin(seat)
-        prompt = instructions("feedback")
-        prompt = with_data(prompt, task=task_for_prompt(task), reviews=review.feedback)
-        request = seat.request(
-            prompt, self._run.project.root, self._run.settings.role("feedback"), task
+
+def _has_score(outcome: Outcome) -> bool:
+    """By the schema that the reviewer was given. Its findings may take any form."""
+    from taskgraph_git.tasks.schemas import violations
+
+    if not (isinstance(outcome.structured, dict) and "score" in outcome.structured):
+        return False
+    faults = violations("review", outcome.structured)
+    return not any(path[:1] == ["score"] for path, _ in faults)
+
+
+def _ask(job: Job, report: Report, budget: int | None, index: int) -> Outcome:
+    from taskgraph_git.tasks.schemas import load_schema
+
+    options, pool, head = job.context.options, job.context.pool, job.work.place.head
+    assert pool
+    mode = options.qa_mode
+    # Reviewers of one task may each start the app, and so need numbers of their own.
+    worker = job.step.worker + index * ((options.workers or 1) + job.run.settings.verify_jobs)
+    with pool.scratch(head) as tree:
+        if mode == "code":
+            pool.setup.bring_ignored_files(tree)
+        else:
+            pool.setup.run(tree, head, worker)
+        prompt = with_data(
+            instructions("qa") if mode == "code" else instructions("qa", f"qa-{mode}"),
+            task=job.assignment.task,
+            diff=_diff(job, tree),
+            screenshots=_screenshots(job, tree, worker) if mode == "visual" else None,
         )
-        outcome = self._agents.invoke(replace(request, access=Access.NONE))
-        self._gate.settle(seat, [outcome])
-        brief = outcome.answer.strip() if outcome.kind == "success" else ""
-        return f"The {review.reason}.\n{brief}" if brief else review.feedback
-
-    def _ask(self, seat: Seat, budget: int | None, task: Task, base: str, head: str) -> Outcome:
-        from taskgraph_git.tasks.schemas import load_schema
-
-        mode, project = self._options.qa_mode, self._run.project
-        with self._worktrees.scratch(head, furnished=mode != "code") as tree:
-            assert project.checkout
-            others = f":(top,literal,exclude){project.tasks_path.relative_to(project.checkout)}"
-            plain = ("--no-color", "--no-ext-diff", "--stat", "--patch")
-            diff = tree.git.output("diff", *plain, base, head, "--", others).decode(
-                errors="replace"
+        request = job.step.request(prompt, tree.site, job.run.settings.role("qa"))
+        return job.invoke(
+            replace(
+                request,
+                site=request.site.for_worker(worker).with_env(report.variables),
+                access=Access.ALL if mode == "interactive" else Access.READ,
+                budget=budget,
+                schema=load_schema("review"),
             )
-            cut = "\n[The rest is cut off. Read the files.]" if len(diff) > _DIFF_KEPT else ""
-            prompt = with_data(
-                instructions("qa", *(() if mode == "code" else (f"qa-{mode}",))),
-                task=task_for_prompt(task),
-                diff=diff[:_DIFF_KEPT] + cut or "Nothing was changed.",
-                screenshots=self._screenshots(tree.project_folder) if mode == "visual" else None,
-            )
-            request = seat.request(prompt, tree.project_folder, self._run.settings.role("qa"), task)
-            access = Access.ALL if mode == "interactive" else Access.READ
-            request = replace(request, access=access, budget=budget, schema=load_schema("review"))
-            return self._agents.invoke(request)
-
-    def _screenshots(self, folder: Path) -> list[str] | str:
-        command = self._run.settings.screenshot_command
-        assert command
-        target = folder / ".taskgraph-screenshots"
-        target.mkdir(exist_ok=True)
-        result = shell(self._run, command, Site(folder, {"TASKGRAPH_SCREENSHOTS": str(target)}))
-        kinds = (".png", ".jpg", ".jpeg", ".webp", ".gif")
-        images = sorted(str(path) for path in target.rglob("*") if path.suffix.lower() in kinds)
-        if result.ok and images:
-            return images[:_MOST_SCREENSHOTS]
-        self._run.notice(f"loop.screenshotCommand gave no screenshots. {result.output[-500:]}")
-        return f"None: `{command}` failed or wrote no image. Its output:\n{result.output}"
+        )
 
 
-def _is_review(answer: Any) -> bool:
-    score = answer.get("score") if isinstance(answer, dict) else None
-    return type(score) in (int, float) and 0 <= score <= 100  # type: ignore[operator]
+def _diff(job: Job, tree: Tree) -> str:
+    place = job.work.place
+    code = f":(top,literal,exclude){job.run.project.tasks_path_in_git}"
+    plain = ("--no-color", "--no-ext-diff", "--stat", "--patch")
+    diff = tree.git.output("diff", *plain, place.base, place.head, "--", code)
+    text = diff.decode(errors="replace")
+    if len(text) > _DIFF_KEPT:
+        return f"{text[:_DIFF_KEPT]}\n[The rest is cut off. Read the files.]"
+    return text or "Nothing was changed."
+
+
+def _screenshots(job: Job, tree: Tree, worker: int) -> list[str] | str:
+    command, pool = job.run.settings.screenshot_command, job.context.pool
+    assert command and pool
+    site = tree.site.for_worker(worker)
+    folder = site.folder / ".taskgraph-screenshots"
+    folder.mkdir(exist_ok=True)
+    result = pool.setup.shell(tree, command, site.with_env({"TASKGRAPH_SCREENSHOTS": str(folder)}))
+    images = sorted(str(path) for path in folder.rglob("*") if path.suffix.lower() in _IMAGES)
+    if result.ok and images:
+        return images[:_MOST_SCREENSHOTS]
+    job.run.notice(f"loop.screenshotCommand gave no screenshots. {result.output[-500:]}")
+    return f"None: `{command}` failed or wrote no image. Its output:\n{result.output}"

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping
 
+from taskgraph_git.loop.options import OWN_WORK_ITERATIONS, Options
 from taskgraph_git.loop.work import Work
 from taskgraph_git.tasks import fields, ids, queries
 from taskgraph_git.tasks.clashes import clashing_fields
@@ -12,7 +13,7 @@ from taskgraph_git.tasks.shape import weights_of
 
 def is_open(task: Task, work: Work | None) -> bool:
     """Whether the loop may take it once its dependencies are met."""
-    if work and (work.claimed or work.is_resumable(task)):
+    if work and (work.claimed or work.is_resumable(task.status)):
         return not work.claimed
     if task.status == "in-progress":
         # Without subtasks to go on with, somebody is working on it.
@@ -21,12 +22,25 @@ def is_open(task: Task, work: Work | None) -> bool:
     return task.status == "pending"
 
 
+def iteration_limit(graph: Graph, works: Mapping[str, Work], options: Options) -> int | None:
+    if options.iterations or options.workers:
+        return options.iterations
+    if options.task_id:
+        return 1
+    if options.picks_own_work:
+        return OWN_WORK_ITERATIONS
+    tasks = (task for task in graph.tasks if is_open(task, works.get(task.id)))
+    return sum(sum(not subtask.finished for subtask in task.subtasks) or 1 for task in tasks)
+
+
 class Selection:
     """For a parallel run: the task with the longest path still ahead of it comes first."""
 
     def __init__(self, graph: Graph, works: Mapping[str, Work], scores: Scores) -> None:
         self._graph = graph
-        self._unlanded = {task_id for task_id, work in works.items() if work.claimed}
+        self._unlanded = {
+            task_id for task_id, work in works.items() if work.claimed and not work.landed
+        }
         tasks = [task for task in graph.tasks if not task.finished and graph.find(task.id) is task]
         self.needs = {task.id: self._unmet([task]) for task in tasks}
         # What its subtasks wait for can form a cycle with other tasks, where no real one exists.
@@ -50,13 +64,12 @@ class Selection:
         self, number: int, skip: Collection[str], landing: Collection[str], *, is_idle: bool
     ) -> list[Task]:
         """Up to `number` tasks to start. A better one that `landing` unlocks keeps its place."""
-        soon = [task for task in self._candidates(skip) if self.wants[task.id] <= {*landing}]
-        if not soon and is_idle:
-            knotted = {task_id for cycle in queries.cycles(self.wants) for task_id in cycle}
-            return [t for t in self._candidates(skip) if t.id in knotted and not self.needs[t.id]][
-                :1
-            ]
-        return [task for task in soon[:number] if not self.wants[task.id]]
+        candidates = self._candidates(skip)
+        soon = [task for task in candidates if self.wants[task.id].issubset(landing)]
+        if soon or not is_idle:
+            return [task for task in soon[:number] if not self.wants[task.id]]
+        knotted = {task_id for cycle in queries.cycles(self.wants) for task_id in cycle}
+        return [task for task in candidates if task.id in knotted and not self.needs[task.id]][:1]
 
     def _candidates(self, skip: Collection[str]) -> list[Task]:
         return [task for task in self.open if task.id not in skip and not clashing_fields(task)]
@@ -66,14 +79,15 @@ class Selection:
         for waiter in waiters:
             for task_id in waiter.dependencies:
                 other = self._graph.find(task_id)
-                if other is None:
-                    unmet |= set() if waiter.parent else {task_id}
-                elif other.top is not waiter.top or other is waiter:
-                    is_met = (other.finished or other.top.finished) and (
-                        other.top.id not in self._unlanded
-                    )
-                    unmet |= set() if is_met else {other.top.id}
+                if other is None and waiter.parent is None:
+                    unmet.add(task_id)
+                is_outside = other and (other.top is not waiter.top or other is waiter)
+                if other and is_outside and not self._is_met(other):
+                    unmet.add(other.top.id)
         return unmet
+
+    def _is_met(self, task: Task) -> bool:
+        return (task.finished or task.top.finished) and task.top.id not in self._unlanded
 
 
 def next_unit(
@@ -90,6 +104,6 @@ def next_unit(
         is_owed = work.feedback or (work.owes_check and not task.subtasks)
         was_sent_back = task.status in ("pending", "in-progress") and is_owed
         is_free = begun_id not in taken and not clashing_fields(task)
-        if is_free and (was_sent_back or work.is_resumable(task)):
+        if is_free and (was_sent_back or work.is_resumable(task.status)):
             return task
     return queries.next_task(graph, taken)

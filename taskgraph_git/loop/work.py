@@ -1,96 +1,135 @@
-"""The record of a task's unlanded work. It is the journal from which a later run carries on."""
+"""The state of a task's unlanded work. Its journal holds it, and `lifecycle` changes it."""
 
-import json
-from dataclasses import asdict, dataclass, field
-from pathlib import Path
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
 from typing import Any
 
-from taskgraph_git.tasks import disk
-from taskgraph_git.tasks.file import DEFAULT_TAG
-from taskgraph_git.tasks.graph import Graph, Task, TaskRef
-from taskgraph_git.tasks.project import Project, file_name_for
+from taskgraph_git.tasks.graph import TaskRef
+from taskgraph_git.tasks.jsontext import Json
+from taskgraph_git.workspace.base import Place
 
 
-@dataclass
+class Stage(StrEnum):
+    DEVELOP = "develop"
+    REVIEW = "review"
+    LAND = "land"
+    INTEGRATE = "integrate"
+
+
+class Hold(StrEnum):
+    """Why work waits."""
+
+    APPROVAL = "approval"
+    ATTENTION = "attention"
+    BLOCKED = "blocked"
+    FAILED = "failed"
+    OBSTRUCTED = "obstructed"
+    PROPOSED = "proposed"
+    QUESTION = "question"
+    WITHDRAWN = "withdrawn"
+
+
+class Action(StrEnum):
+    """The next step of claimed work, within its stage."""
+
+    PICK_UP = "pick-up"
+    CATCH_UP = "catch-up"
+    OPEN = "open"
+    DEVELOP = "develop"
+    CHECK = "check"
+    SCORE = "score"
+    BRIEF = "brief"
+    LAND = "land"
+    REBASE = "rebase"
+    MERGE_IN = "merge-in"
+    INTEGRATE = "integrate"
+    RELEASE = "release"
+    CLEAN_UP = "clean-up"
+
+
+@dataclass(frozen=True)
+class Strikes:
+    """What counts against paying for a task again in this run."""
+
+    iterations: int = 0
+    idle_runs: int = 0
+    failures: int = 0
+    integrations: int = 0
+    scoreless_rounds: int = 0
+    last_failure: str = ""
+    last_error: str = ""  # Of the last developer, if it ended in one.
+    warnings: tuple[str, ...] = ()  # The kinds of event for which it went back once.
+
+
+@dataclass(frozen=True)
 class Work:
     ref: TaskRef
     name: str
     branch: str | None  # None for work in the user's own checkout.
-    stage: str = "develop"  # Then "review", "land", and "integrate" after a conflict.
+    stage: Stage = Stage.DEVELOP
+    hold: Hold | None = None
+    reason: str = ""  # Why it is held or was given back, in words.
+    action: Action | None = None
     claimed: bool = False
-    # Statuses as they were stored before the claim, by subtask id; "" is the task's own.
-    prior: dict[str, Any] = field(default_factory=dict)
-    # The task or subtask that the claim set in progress.
+    landed: bool = False
+    # The status that it ends with, once it has landed or was withdrawn.
+    final_status: str = "done"
+    # It was given back only to choose again, and this run may go on with it.
+    goes_on: bool = False
+
+    # The subtask that was claimed. "" is the task itself, here and in the two mappings.
     unit: str = ""
-    # Subtasks that are done on the branch, and stand in review until it lands.
-    finished_subtasks: list[str] = field(default_factory=list)
-    # Whether "done" from its agent only means that it is ready for the checks.
-    gated: bool = True
-    base: str = ""
-    head: str = ""
-    has_worktree: bool = False
-    # The user's branch, for which the work was begun.
-    onto: str = ""
-    # A commit of unfinished work that passed no hook, and is undone before work goes on.
-    parked: str = ""
-    # What setup changed in the worktree, and the state in which it left each file.
-    local_files: dict[str, str] = field(default_factory=dict)
-    # While a merge is in progress in the worktree: the commit being merged, and its conflicts.
-    merging: str = ""
-    conflicts: list[str] = field(default_factory=list)
+    prior: Mapping[str, Any] = field(default_factory=dict)  # Statuses as stored at the claim.
+    subtasks: Mapping[str, str] = field(default_factory=dict)  # Statuses as agents reported them.
+    receipts: Mapping[str, str] = field(default_factory=dict)  # Not yet in the tasks file.
+
+    place: Place = field(default_factory=Place)
+    obstacles: tuple[str, ...] = ()  # The files that the user's changes may overlap.
+    strikes: Strikes = field(default_factory=Strikes)
     feedback: str = ""
     last_answer: str = ""
-    # Only the reviewers stand between it and landing, so the user may accept it as it is.
-    awaits_acceptance: bool = False
-    # It was set aside after failures, and the next run tries it again.
-    retry: bool = False
+
+    # Whether "done" from its agent only means that it is ready for the checks.
+    gated: bool = True
     # In the user's checkout, the check passed before this work began, so a failure is its own.
     owes_check: bool = False
+    fails_check: bool = False
+    reviews: tuple[Json, ...] = ()  # Those of this round, while some are still missing.
     reviewed: bool = False
+    # Only the reviewers stand between it and landing, so the user may accept it as it is.
+    awaits_acceptance: bool = False
+
+    # What another version of taskgraph has put in its journal.
+    unknown: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def has_task(self) -> bool:
+        """False for a preset that picks its own work."""
+        return bool(self.ref.id)
 
     @property
     def has_branch(self) -> bool:
-        return bool(self.branch and self.base)
+        return bool(self.branch and self.place.base)
 
-    def is_for_another(self, branch: str | None, task: Task) -> bool:
+    @property
+    def is_finished(self) -> bool:
+        return self.stage is not Stage.DEVELOP
+
+    @property
+    def is_ending(self) -> bool:
+        return self.action in (Action.RELEASE, Action.CLEAN_UP)
+
+    def is_for_another(self, branch: str | None, status: str) -> bool:
         """Finished for another branch of the user's, where its task stands in review."""
-        is_finished = self.has_branch and self.stage != "develop"
-        return is_finished and self.onto != branch and task.status == "pending"
+        is_elsewhere = self.has_branch and self.place.onto != branch
+        return is_elsewhere and self.is_finished and status == "pending"
 
-    def is_resumable(self, task: Task) -> bool:
-        waits = task.status == "review" and self.stage != "develop"
-        return not self.claimed and (waits or (task.status == "blocked" and self.retry))
-
-
-def usual_name(tag: str, task_id: str) -> str:
-    prefix = "" if tag == DEFAULT_TAG else f"{file_name_for(tag)[:80]}-"
-    return f"{prefix}task-{file_name_for(task_id)[:80]}"
-
-
-class WorkStore:
-    def __init__(self, project: Project) -> None:
-        self._folder: Path = project.state_dir / "work"
-
-    def all(self) -> list[Work]:
-        found = []
-        for path in sorted(self._folder.glob("*.json")):
-            try:
-                stored = json.loads(path.read_bytes())
-            except FileNotFoundError:
-                continue  # It has just landed.
-            found.append(Work(**stored | {"ref": TaskRef(*stored["ref"])}))
-        return found
-
-    def by_task(self, graph: Graph) -> dict[str, Work]:
-        """By the id that each task has now, which a merge may have changed."""
-        located = ((graph.locate(w.ref), w) for w in self.all() if w.ref.tag == graph.tag)
-        return {task.id: work for task, work in located if task}
-
-    def has(self, name: str) -> bool:
-        return (self._folder / f"{name}.json").exists()
-
-    def save(self, work: Work) -> None:
-        disk.replace_file(self._folder / f"{work.name}.json", json.dumps(asdict(work)).encode())
-
-    def remove(self, work: Work) -> None:
-        (self._folder / f"{work.name}.json").unlink(missing_ok=True)
+    def is_resumable(self, status: str) -> bool:
+        """Whether a run takes it up where it stands, given its task's status."""
+        if self.claimed or self.landed:
+            return False
+        if status == "blocked":
+            return self.hold is Hold.FAILED
+        waits_for_a_person = self.hold in (Hold.ATTENTION, Hold.PROPOSED)
+        return status == "review" and self.is_finished and not waits_for_a_person

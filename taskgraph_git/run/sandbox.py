@@ -5,16 +5,19 @@ import os
 import shutil
 import subprocess
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
 from taskgraph_git.config import Settings
 from taskgraph_git.errors import TaskgraphError
-from taskgraph_git.git.command import Git
+from taskgraph_git.git.command import Git, config_variables
+from taskgraph_git.git.hooks import Hooks
+from taskgraph_git.run.folders import is_worktree_of, outer_environment_of, worktree_root
 from taskgraph_git.run.toolchain import git_settings, readable_paths
 from taskgraph_git.tasks.project import Project
+from taskgraph_git.tasks.reports import REPORT_VARIABLE
 
 # Homes, and the places where programs keep sockets that would lead out of the sandbox.
 _HIDDEN = ("/home", "/root", "/Users", "/tmp", "/var/tmp", "/run", "/mnt", "/media")
@@ -43,7 +46,7 @@ class Needs(NamedTuple):
 
 class Sandbox:
     def __init__(self, project: Project, settings: Settings, needs: Needs) -> None:
-        self._project, self._needs = project, needs
+        self._project, self._settings, self._needs = project, settings, needs
         self._tool = shutil.which(_SEATBELT if sys.platform == "darwin" else "bwrap")
         if self._tool is None:
             raise TaskgraphError(
@@ -55,6 +58,7 @@ class Sandbox:
         named = [project.root / Path(path).expanduser() for path in settings.sandbox_paths]
         self._readable = readable_paths(needs.command, [*needs.readable, *named], self._hidden)
         self._git_settings = git_settings(project)
+        self.hooks_off = Hooks(Git(project.root)).off
         self._must_not_appear: list[Path] = []
         if common := project.git_common_dir:
             self._prepare_git_folder(common)
@@ -82,21 +86,20 @@ class Sandbox:
         self, argv: Sequence[str], folder: Path, env: Mapping[str, str]
     ) -> Iterator[tuple[list[str], dict[str, str]]]:
         """The command and environment that run `argv` inside, with `folder` to work in."""
+        reports = [Rule("write", Path(env[REPORT_VARIABLE]))] if REPORT_VARIABLE in env else []
         try:
-            yield self.wrap(argv, folder), self.environment(env)
+            yield self.wrap(argv, folder, reports), self.environment(env)
         finally:
             for path in self._must_not_appear:
                 path.unlink(missing_ok=True)
 
     def environment(self, env: Mapping[str, str]) -> dict[str, str]:
         inside = {key: value for key, value in env.items() if key not in _DROPPED_VARIABLES}
-        inside |= {**self._needs.env, "GIT_CONFIG_COUNT": str(len(self._git_settings))}
-        for number, (key, value) in enumerate(self._git_settings):
-            inside |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
+        inside |= {**self._needs.env, **config_variables(env, self._git_settings)}
         return inside if self._tool == _SEATBELT else inside | {"TMPDIR": "/tmp"}
 
-    def wrap(self, argv: Sequence[str], folder: Path, *, for_our_git: bool = False) -> list[str]:
-        rules = [rule for rule in self._rules(folder, for_our_git) if os.path.exists(rule.path)]
+    def wrap(self, argv: Sequence[str], folder: Path, more: Iterable[Rule]) -> list[str]:
+        rules = [rule for rule in (*self._rules(folder), *more) if os.path.exists(rule.path)]
         if self._tool == _SEATBELT:
             return [_SEATBELT, "-p", seatbelt_profile(rules, self._needs.scratch), *argv]
         words = ["--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc", "--cap-drop", "ALL"]
@@ -106,35 +109,46 @@ class Sandbox:
             words += ["--tmpfs", str(path)] if access == "hide" else [bind, str(path), str(path)]
         return [str(self._tool), *words, "--chdir", str(folder), "--", *argv]
 
-    def _rules(self, folder: Path, for_our_git: bool) -> Iterator[Rule]:
+    def rules_for_our_git(self, folder: Path) -> Iterator[Rule]:
+        """From the checkout, it also makes and moves worktrees."""
+        project = self._project
+        assert project.git_common_dir
+        if folder.is_relative_to(project.checkout or project.root):
+            yield Rule("write", worktree_root(project, self._settings))
+            yield Rule("write", project.git_common_dir / "worktrees")
+
+    def _rules(self, folder: Path) -> Iterator[Rule]:
         project = self._project
         checkout = project.checkout or project.root
         yield from (Rule("hide", path) for path in self._hidden)
         yield from (Rule("read", path) for path in self._readable)
         yield from (Rule("write", path) for path in self._needs.writable)
-        in_worktree = folder.is_relative_to(project.worktrees)
-        top = checkout
-        if in_worktree:
-            top = project.worktrees / folder.relative_to(project.worktrees).parts[0]
-            yield Rule("read", checkout)
-        yield Rule("write", top)
-        if not in_worktree:
+        top = self._top_of(folder)
+        if top == checkout:
+            yield Rule("write", checkout)
             # As a mount point it cannot be moved aside to get at the config inside it.
             yield Rule("write", project.folder)
             yield Rule("read", project.config_path)
-        yield Rule("write", project.tasks_path.parent)
-        if not (in_worktree or for_our_git):
-            yield Rule("read", project.worktrees)
+            yield Rule("write", project.tasks_path.parent)
+        else:
+            yield Rule("read", checkout)
+            yield Rule("write", top)
+            yield Rule("write", outer_environment_of(top))
         yield Rule("read", top / ".git")
         if common := project.git_common_dir:
-            yield from self._git_rules(common, Project(top).git_dir or common, for_our_git)
+            yield from self._git_rules(common, Project(top).git_dir or common)
         yield Rule("read", project.state_dir)
-        yield Rule("write", project.state_dir / "tasks.lock")
 
-    def _git_rules(self, common: Path, own: Path, for_our_git: bool) -> Iterator[Rule]:
+    def _top_of(self, folder: Path) -> Path:
+        """The worktree or checkout around it: the outermost, since an agent can make a .git."""
+        checkout = self._project.checkout or self._project.root
+        around = (path for path in (*reversed(folder.parents), folder) if path != checkout)
+        ours = (path for path in around if is_worktree_of(self._project, path))
+        return next(ours, checkout)
+
+    def _git_rules(self, common: Path, own: Path) -> Iterator[Rule]:
         yield Rule("write", common)
-        if not for_our_git:
-            yield Rule("read", common / "worktrees")
+        yield Rule("read", common / "worktrees")
         own = own.resolve()
         if own.parent == common / "worktrees":
             yield Rule("write", own)
@@ -166,9 +180,9 @@ class SandboxedGit(Git):
     def __init__(
         self, sandbox: Sandbox, folder: Path, env: Mapping[str, str], config: Mapping[str, str]
     ) -> None:
-        super().__init__(folder, env, {**config, "core.hooksPath": os.devnull})
+        super().__init__(folder, env, {**config, **sandbox.hooks_off})
         self._sandbox = sandbox
-        self._outside = Git(folder, env, {**config, "core.hooksPath": os.devnull})
+        self._outside = Git(folder, env, {**config, **sandbox.hooks_off})
         self.env = sandbox.environment(self.env)
 
     def attempt(self, *args: str, stdin: bytes = b"") -> subprocess.CompletedProcess[bytes]:
@@ -178,4 +192,5 @@ class SandboxedGit(Git):
         return super().attempt(*args, stdin=stdin)
 
     def argv(self, args: tuple[str, ...]) -> list[str]:
-        return self._sandbox.wrap(super().argv(args), self.folder, for_our_git=True)
+        more = self._sandbox.rules_for_our_git(self.folder)
+        return self._sandbox.wrap(super().argv(args), self.folder, more)

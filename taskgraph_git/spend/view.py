@@ -120,6 +120,7 @@ class RunView:
         self.limit: int | None = None
         self.finished_tasks = self.all_tasks = 0
         self.resumes_at = 0.0
+        self.flaky_checks = 0
         self.agents: dict[str, AgentView] = {}
         self.tasks: dict[str, TaskView] = {}
         self.status: str | None = None
@@ -207,6 +208,9 @@ class RunView:
 
     def _on_paused(self, event: Json) -> None:
         self.resumes_at = float(event["until"])
+
+    def _on_flaky(self, event: Json) -> None:
+        self.flaky_checks += 1
 
     def _on_task_started(self, event: Json) -> None:
         task = self._task(event)

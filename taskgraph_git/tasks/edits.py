@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 from taskgraph_git.errors import TaskgraphError, UsageError
-from taskgraph_git.tasks import fields, ids, marks, own_task, queries
+from taskgraph_git.tasks import fields, ids, marks, queries
 from taskgraph_git.tasks.clashes import clashing_fields, open_records, settle_field
 from taskgraph_git.tasks.graph import Graph, Task
 from taskgraph_git.tasks.jsontext import Json, same
@@ -32,7 +32,6 @@ def set_field(task: Task, field: str, value: Any) -> None:
 
 
 def set_status(task: Task, status: str) -> None:
-    status = own_task.status_allowed(task, status)
     set_field(task, "status", status)
     if task.parent:
         follow_subtasks(task.parent, reopened=status not in fields.FINISHED)

@@ -13,6 +13,8 @@ PRIORITIES = ("critical", "high", "medium", "low")
 FINISHED = frozenset({"done", "cancelled"})
 # On a task that is being worked on, these are someone's decision to stop.
 WITHDRAWN = frozenset({"cancelled", "deferred", "blocked"})
+OPEN = frozenset({"pending", "in-progress"})
+SAID_FINISHED = frozenset({"review", "done"})
 TEXT_FIELDS = ("title", "description", "details", "testStrategy")
 
 _BLANKS: tuple[Any, ...] = (None, "", [], {})

@@ -39,6 +39,18 @@ def key_of(task: Task) -> str:
     return task.uid or fingerprint(task.raw)
 
 
+def all_keys_of(task: Task) -> set[str]:
+    """Every key that an earlier commit may know the task by."""
+    return {key_of(task), fingerprint(task.raw), *former_marks(task.raw)}
+
+
+def subject_of(task: Task) -> str:
+    """The task as one line of a commit message."""
+    printable = "".join(c if c.isprintable() else " " for c in f"{task.id}: {task.title}"[:200])
+    line = " ".join(printable.split())
+    return f"task {line[:59]}…" if len(line) > 60 else f"task {line}"
+
+
 def trailer(task: Task) -> str:
     """The line that ties a commit to its task."""
     return f"Task: {' '.join(task.id.split())} ({' '.join(key_of(task).split())})"

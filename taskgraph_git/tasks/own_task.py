@@ -2,15 +2,21 @@
 
 import os
 
-from taskgraph_git.errors import TaskgraphError
-from taskgraph_git.tasks import fields, marks
+from taskgraph_git.tasks import marks
 from taskgraph_git.tasks.graph import Graph, Task
+from taskgraph_git.tasks.reports import REPORT_VARIABLE
 
 # Set for agents whose work is done only once it has been checked or has landed.
 UNLANDED_VARIABLE = "TASKGRAPH_UNLANDED"
 # The agent's top-level task: a mark that renumbering does not change, and the id that it had.
 KEY_VARIABLE = "TASKGRAPH_TASK_KEY"
-AGENT_VARIABLES = (UNLANDED_VARIABLE, KEY_VARIABLE, "TASKGRAPH_TASK_ID", "TASKGRAPH_ROLE")
+AGENT_VARIABLES = (
+    UNLANDED_VARIABLE,
+    KEY_VARIABLE,
+    REPORT_VARIABLE,
+    "TASKGRAPH_TASK_ID",
+    "TASKGRAPH_ROLE",
+)
 
 
 def as_meant(graph: Graph, typed_id: str) -> str:
@@ -35,19 +41,12 @@ def _has_key(task: Task, key: str) -> bool:
     return mark in (marks.key_of(task), *marks.former_marks(task.raw))
 
 
-def status_allowed(task: Task, status: str) -> str:
-    """The status to store when the caller asks for this one."""
-    own = task.graph.find(as_meant(task.graph, os.environ.get("TASKGRAPH_TASK_ID", "")))
-    if own is task and task.status in fields.WITHDRAWN and status not in fields.WITHDRAWN:
-        raise TaskgraphError(
-            f"Task {task.id} was set to {task.status} while you worked, and stays so.",
-            "Commit what you have, and stop.",
-        )
-    if status not in ("done", "review") or not os.environ.get(UNLANDED_VARIABLE):
-        return status
-    if own and own.top is not task.top:
-        raise TaskgraphError(
-            f"Only the agent that works on {task.id} can finish it. Your task is {own.id}.",
-            f"If you did part of it, say so with `taskgraph note {task.id} TEXT`.",
-        )
-    return status if task.parent else "review"
+def own_task_in(graph: Graph) -> Task | None:
+    """The task or subtask that the calling agent works on."""
+    if os.environ.get("TASKGRAPH_TAG") != graph.tag:
+        return None
+    return graph.find(as_meant(graph, os.environ.get("TASKGRAPH_TASK_ID", "")))
+
+
+def is_gated() -> bool:
+    return bool(os.environ.get(UNLANDED_VARIABLE))

@@ -2,19 +2,22 @@
 
 import os
 import re
-import time
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager
 from functools import cached_property
 from pathlib import Path
 
 from taskgraph_git.errors import TaskgraphError
-from taskgraph_git.tasks import disk
+from taskgraph_git.tasks import disk, running
 from taskgraph_git.tasks.clashes import CLASHES
+from taskgraph_git.tasks.fields import WITHDRAWN
 from taskgraph_git.tasks.file import DEFAULT_TAG, TasksFile
 from taskgraph_git.tasks.graph import Graph
+from taskgraph_git.tasks.reports import ReportFolder
 
 FOLDERS = (".taskgraph", ".taskmaster")
+# In the git folder of one of the loop's worktrees: the root of the project that it belongs to.
+OWNER_FILE = "taskgraph-project"
 
 
 def file_name_for(text: str) -> str:
@@ -40,8 +43,8 @@ class Project:
         self.folder = folder or _folder_in(root) or root / FOLDERS[0]
         self.tasks_path = self.folder / "tasks" / "tasks.json"
         self.config_path = self.folder / "config.json"
-        self.worktrees = self.folder / "worktrees"
-        self.patience_seconds = 0  # How long a file that cannot be read is given to mend.
+        # Where edits go in place of the tasks file, if the caller is an agent of the loop.
+        self.report: ReportFolder | None = None
         self._previous: TasksFile | None = None
 
     @classmethod
@@ -51,16 +54,28 @@ class Project:
         start = Path(named or ".").expanduser().resolve()
         around = [start] if named else [start, *start.parents]
         for folder in around:
-            # The loop's worktrees hold a stale copy; the live file is the one outside.
-            if folder.name == "worktrees" and folder.parent.name in FOLDERS:
-                return cls(folder.parent.parent)
-        for folder in around:
-            if _folder_in(folder):
-                return cls(folder)
+            if project := cls._of_worktree(folder) or cls._in(folder):
+                project.report = ReportFolder.of_this_process(project.state_dir)
+                return project
         raise TaskgraphError(
             f"There is no taskgraph project in {start}" + ("." if named else " or above it."),
             "Run `taskgraph init` in your repository, or name a project with --project.",
         )
+
+    @classmethod
+    def _in(cls, folder: Path) -> "Project | None":
+        if not _folder_in(folder):
+            return None
+        project = cls(folder)
+        return (project.checkout and cls._of_worktree(project.checkout)) or project
+
+    @classmethod
+    def _of_worktree(cls, folder: Path) -> "Project | None":
+        """The loop's worktrees hold a stale copy of the tasks, and name the live project."""
+        git_dir = cls(folder).git_dir if (folder / ".git").is_file() else None
+        if git_dir is None or not (git_dir / OWNER_FILE).is_file():
+            return None
+        return cls(Path(os.fsdecode((git_dir / OWNER_FILE).read_bytes())))
 
     @classmethod
     def around_tasks_file(cls, path: Path) -> "Project":
@@ -98,6 +113,14 @@ class Project:
             return state
         return state / "projects" / file_name_for(str(self.root.relative_to(self.checkout)))
 
+    @cached_property
+    def tasks_path_in_git(self) -> str:
+        """The tasks file as git names it. Where it is a link within the checkout, its target."""
+        assert self.checkout
+        real_path = self.tasks_path.resolve()
+        path = real_path if real_path.is_relative_to(self.checkout) else self.tasks_path
+        return path.relative_to(self.checkout).as_posix()
+
     def in_main_checkout(self) -> "Project":
         """The same project in the repository's first working tree, if this is a linked one."""
         common = self.git_common_dir
@@ -111,37 +134,47 @@ class Project:
         return str(path.relative_to(self.root) if path.is_relative_to(self.root) else path)
 
     def read(self) -> TasksFile:
-        """The tasks as they are now. No lock is needed, because writes are atomic."""
-        deadline = time.monotonic() + self.patience_seconds
-        while time.monotonic() < deadline:
-            with suppress(TaskgraphError):
-                return self._read()
-            time.sleep(0.1)
-        self.patience_seconds = 0
-        return self._read()
-
-    def _read(self) -> TasksFile:
+        """The tasks as they are stored. No lock is needed, because writes are atomic."""
+        path = self.tasks_path
+        if self.report and self.report.edited.exists():
+            path = self.report.edited
         try:
-            data = disk.read_limited(self.tasks_path)
+            data = disk.read_limited(path)
         except FileNotFoundError:
             raise TaskgraphError(
                 f"{self.shown(self.tasks_path)} does not exist.",
                 "Switch to a branch that has it, restore it from git, or run `taskgraph init`.",
             ) from None
-        self._previous = TasksFile(data, self.shown(self.tasks_path), like=self._previous)
-        return self._previous
+        file = self._previous = TasksFile(data, self.shown(self.tasks_path), like=self._previous)
+        return file
+
+    def view(self) -> TasksFile:
+        """The tasks as they stand, with what is known of running ones. It is only for reading."""
+        file = self.read()
+        self._lay_over(file)
+        return file
+
+    def _lay_over(self, file: TasksFile) -> None:
+        running.lay_over(self.state_dir, file)
+        for ref, status in self.report.statuses() if self.report else ():
+            task = file.locate(ref)
+            if task and task.status not in WITHDRAWN:
+                task.edit()["status"] = status
 
     def lock(self) -> AbstractContextManager[object]:
         """Exclude every other writer of the tasks file. Not re-entrant."""
-        return disk.locked(self.state_dir / "tasks.lock")
+        return disk.locked(self.report.lock if self.report else self.state_dir / "tasks.lock")
 
     def save(self, file: TasksFile) -> None:
         """Write `file`, which was read under the lock that the caller still holds."""
-        if file.edited:
-            disk.replace_file(self.tasks_path, file.render())
-            if CLASHES in file.source.text:
-                with suppress(OSError):  # A sandboxed agent cannot write there.
-                    (self.state_dir / "settled").write_text(self._stamp())
+        if not file.edited:
+            return
+        if self.report:
+            self.report.save_edits(file.unedited().render(), file.render())
+            return
+        disk.replace_file(self.tasks_path, file.render())
+        if CLASHES in file.source.text:
+            (self.state_dir / "settled").write_text(self._stamp())
 
     def was_settled_here(self) -> bool:
         """Whether the file is as one of our commands left it after a clash.
@@ -171,7 +204,7 @@ class Project:
         return tags[0] if len(tags) == 1 else DEFAULT_TAG
 
     def graph(self, tag: str | None = None) -> Graph:
-        file = self.read()
+        file = self.view()
         return file.graph(self.current_tag(file, tag))
 
     @contextmanager
@@ -184,6 +217,7 @@ class Project:
             for task in graph.tasks if self.folder.name == ".taskmaster" else ():
                 if task.raw.get("description") == "" and id(task.raw) not in untouched:
                     task.edit()["description"] = task.title
+        self._lay_over(file)  # For what the command prints.
 
     def _remembered_tag(self) -> str | None:
         path = self.folder / "state.json"

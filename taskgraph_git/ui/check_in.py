@@ -4,7 +4,7 @@ import select
 import sys
 import threading
 
-from taskgraph_git.loop.gate import Answer, CheckIn
+from taskgraph_git.loop.max_cost import Answer, CheckIn
 from taskgraph_git.tasks.money import CENT, dollars
 
 STEP = 25 * CENT

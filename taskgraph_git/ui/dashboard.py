@@ -14,7 +14,7 @@ from textual.events import Key
 from textual.screen import ModalScreen
 from textual.widgets import Button, ContentSwitcher, DataTable, Footer, RichLog, Static, Tab, Tabs
 
-from taskgraph_git.loop.gate import Answer, Ask, CheckIn
+from taskgraph_git.loop.max_cost import Answer, Ask, CheckIn
 from taskgraph_git.run.run import Run
 from taskgraph_git.spend.bands import ROLES
 from taskgraph_git.spend.view import RunView

@@ -27,12 +27,22 @@ def lines_for(event: Json, view: RunView) -> list[Line]:
         return _ended(view.agents[event["agent"]], event["denied"], view)
     if kind == "notice":
         return _paragraph("Note:", event["text"], "dim")
+    if kind == "flaky":
+        text = (
+            f"The check is flaky: it failed, and then passed on the same code.\n{event['output']}"
+        )
+        return _paragraph("!", text.strip(), "yellow")
     if kind == "paused":
         until = time.strftime("%a %H:%M", time.localtime(event["until"]))
         left = duration((event["until"] - time.time()) * 1000)
         return [Line(f"! Usage limit reached. Waiting {left}, until {until}.", "yellow")]
-    if kind not in ("conflict", "sent_back", "reviewed", "task_ended"):
-        return []
+    if kind in ("conflict", "sent_back", "reviewed", "task_ended"):
+        return _about_a_task(event, view)
+    return []
+
+
+def _about_a_task(event: Json, view: RunView) -> list[Line]:
+    kind = event["type"]
     task = f"Task {one_line(event['task'][1])}"
     if kind == "conflict":
         return [Line(one_line(f"! {task} conflicts in {', '.join(event['paths'][:5])}"), "yellow")]

@@ -7,7 +7,7 @@ from taskgraph_git.spend.view import COMPLETED, AgentView, RunView, TaskView
 from taskgraph_git.tasks.jsontext import Json
 from taskgraph_git.tasks.money import dollars, usd
 from taskgraph_git.ui.run_words import cost_notes, summary_line
-from taskgraph_git.ui.text import one_line, paint, safe, table, wrapped
+from taskgraph_git.ui.text import count, one_line, paint, safe, table, wrapped
 
 _TROUBLE = ("held", "blocked", "failed")
 _MOST_ROWS = 60
@@ -24,6 +24,9 @@ def summary(view: RunView, same_command: str) -> str:
     blocks = [task_table(view)] if view.workers and view.tasks else []
     left = [task for task in view.tasks.values() if task.outcome not in COMPLETED]
     notes = [note for task in left if (note := _why_left(task, view))] + cost_notes(view)
+    if view.flaky_checks:
+        times = count(view.flaky_checks, "time")
+        notes.append(f"The check is flaky: {times} it failed and then passed on the same code.")
     if view.reason and view.status != "error":
         notes.append(view.reason)
     blocks += ["\n".join(map(wrapped, notes))] if notes else []
@@ -85,6 +88,7 @@ def run_json(view: RunView) -> Json:
         "hint": view.hint,
         "tasksCompleted": view.completed,
         "iterations": len(view.iterations),
+        "flakyChecks": view.flaky_checks,
         "durationMs": round((view.latest - view.started) * 1000),
         "total": {
             **money_json(view.micros, view.tokens),

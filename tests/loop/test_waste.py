@@ -179,5 +179,5 @@ def test_a_failed_check_goes_back_to_the_developer(repo, agent):
 
 def test_a_check_that_failed_from_the_start_blames_no_task(repo, agent):
     repo.plan(task(1))
-    assert "Before any work" in repo.loop("--verify", "false").stdout
+    assert "Before any work" in repo.loop("--verify", "false", code=1).stdout
     assert repo.spend() == {"1": (0.1, 1)}

@@ -43,16 +43,6 @@ def test_work_that_never_passes_is_kept_and_tried_again_by_the_next_run(repo, ag
     repo.assert_tidy()
 
 
-def test_queued_merges_are_checked_at_the_same_time(repo, agent):
-    count = "$(ls task-*.txt 2>/dev/null | wc -l | tr -d ' ')"
-    wait = 'for i in $(seq 600); do [ -e "$HOME/saw-3" ] && exit 0; sleep 0.1; done; exit 1'
-    check = f'n={count}; echo >> "$HOME/saw-$n"; [ $n = 0 ] || {{ {wait}; }}'
-    repo.plan(task(1), task(2), task(3), verifyCommand=check)
-    repo.parallel()
-    assert len(agent.calls()) == 3
-    assert [(repo.home / f"saw-{n}").read_text() for n in range(4)] == ["\n"] * 4
-
-
 def test_a_failure_in_the_queue_does_not_blame_those_behind_it(repo, agent):
     repo.plan(task(1), task(2), verifyCommand="sleep 0.5; ! test -f bad")
     agent.does("""

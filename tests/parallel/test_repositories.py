@@ -1,4 +1,5 @@
 import os
+from pathlib import Path
 
 import pytest
 
@@ -17,9 +18,7 @@ def test_included_files_and_setup_reach_the_agent_and_are_not_committed(repo, ag
     repo.write(".gitignore", ".env\nlocal/\nother.log\n")
     for name in (".env", "local/a.cfg", "other.log", "not-ignored.txt"):
         repo.write(name, "dummy")
-    agent.does(
-        "assert Path('local/a.cfg').exists(); sh('git add -A -- . :^from-setup'); write(); done()"
-    )
+    agent.does("assert Path('local/a.cfg').exists(); finish()")
     repo.parallel()
     files = {*agent.calls()[0].files}
     assert {".env", "from-setup"} <= files
@@ -51,9 +50,9 @@ def test_a_hook_that_reformats_and_fails_once(repo, agent):
     assert repo.read("task-1.txt") == "1\ntidy\n"
 
 
-def test_a_hook_that_always_fails_loses_no_work_and_is_shown(repo, agent):
+def test_a_hook_that_refuses_the_work_loses_no_work_and_is_shown(repo, agent):
     repo.plan(task(1))
-    hook(repo, "echo 'lint says no'; exit 1")
+    hook(repo, "echo 'lint says no'; test ! -e task-1.txt")
     agent.does("write(); done()")
     assert "lint says no" in repo.parallel(code=1).stdout
     assert "lint says no" in agent.calls()[1].prompt
@@ -80,8 +79,10 @@ def test_agents_see_submodules_and_their_commits_there_are_kept(repo, agent, wit
 
 def test_uncommitted_work_in_a_submodule_keeps_its_worktree(repo, agent, with_submodule):
     agent.does("write('lib/new.txt'); done()")
-    assert "stays in .taskgraph/worktrees/task-1" in repo.parallel(code=1).stdout
-    assert repo.read(".taskgraph/worktrees/task-1/lib/new.txt") == "1\n"
+    out = repo.parallel(code=1).stdout
+    worktree = Path(agent.calls()[0].cwd)
+    assert f"has uncommitted work in {worktree}" in out
+    assert (worktree / "lib/new.txt").read_text() == "1\n"
 
 
 def test_an_empty_submodule_is_mentioned(repo, agent, with_submodule):

@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 from support.repo import finished, task
 
@@ -10,7 +11,7 @@ def test_a_diamond_lands_and_each_task_sees_its_dependencies(repo, agent):
     out = repo.loop("--parallel", "--merge").stdout
     last = agent.calls()[-1]
     assert {"feature.txt", "task-1.txt", "task-2.txt", "task-3.txt"} <= {*last.files}
-    assert last.cwd == str(repo.path / ".taskgraph/worktrees/task-4")
+    assert Path(last.cwd).relative_to(repo.home).match(".local/state/taskgraph/worktrees/*/task-4")
     assert last.env["TASKGRAPH_PROJECT_ROOT"] == str(repo.path)
     assert set(repo.statuses(revision="HEAD").values()) == {"done"}
     assert repo.spend(revision="HEAD") == dict.fromkeys("1234", (0.1, 1))
@@ -73,7 +74,7 @@ def test_a_task_is_done_only_once_it_has_landed(repo, agent):
     loop = repo.start_loop("--parallel", "--merge")
     while "Task 3 landed" not in loop.stdout.readline():
         assert loop.poll() is None
-    assert repo.statuses()["1"] == "review"
+    assert repo.json("show", 1)["task"]["status"] == "in-progress"
     committed = repo.tasks(revision="HEAD")["1"]
     assert (committed["status"], committed["subtasks"][0]["status"]) == ("pending", "pending")
     assert "2" not in agent.tasks()

@@ -1,0 +1,1 @@
+"""Getting finished work onto the user's branch: checks, the merge queue and the branch."""

@@ -1,0 +1,202 @@
+"""The user's branch. It only moves forward, and this is the only code that moves it."""
+
+import time
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from functools import cached_property
+from itertools import islice
+from typing import NamedTuple
+
+from taskgraph_git.errors import TaskgraphError
+from taskgraph_git.git.command import GitError, literal
+from taskgraph_git.git.operations import operation_in
+from taskgraph_git.git.trees import Spine, changed_paths, differ_in_code, merge_trees
+from taskgraph_git.land.checkout import restored_on_failure
+from taskgraph_git.run.processes import is_waiting_in
+from taskgraph_git.run.run import Run
+from taskgraph_git.tasks import disk
+from taskgraph_git.tasks.file import TasksFile
+
+_SPINES_KEPT = 100
+_TRIES = 20
+_LOCK_SECONDS = 2
+_EDITOR_SECONDS = 1800
+_MOST_SQUASHES = 50
+_MOST_PATHS = 200
+
+
+class Position(NamedTuple):
+    tip: str
+    checked_out: bool
+
+
+class Obstructed(TaskgraphError):
+    """The checkout is in the way. Nothing was changed."""
+
+
+class LocalBranch:
+    def __init__(self, run: Run, ref: str) -> None:
+        """The `ref` HEAD stands for whichever branch is checked out."""
+        project = self._project = run.project
+        assert project.checkout and project.git_common_dir
+        self._run, self._state_dir = run, project.git_common_dir / "taskgraph"
+        self.git = run.git(project.checkout)
+        self.ref, self.name = ref, ref.removeprefix("refs/heads/")
+        self.tasks_path = project.tasks_path_in_git
+        self._spines: dict[str, Spine] = {}
+
+    def position(self) -> Position:
+        found = self.git.maybe("rev-parse", self.ref, "--symbolic-full-name", "HEAD")
+        tip, _, head = (found or self.git("rev-parse", "--verify", self.ref)).partition("\n")
+        return Position(tip, self.ref in ("HEAD", head))
+
+    def spine(self, tree_or_commit: str) -> Spine:
+        known = self._spines.get(tree_or_commit)
+        return known or self._keep(tree_or_commit, Spine(self.git, tree_or_commit, self.tasks_path))
+
+    def commit(self, spine: Spine, parents: list[str], message: str) -> str:
+        """A commit that is on no branch yet."""
+        links = [word for parent in parents for word in ("-p", parent)]
+        text = message.replace("\0", "").encode(errors="replace")
+        commit = self.git(
+            "commit-tree", *self._signing, *links, f"{spine.tree}^{{tree}}", stdin=text
+        )
+        self._keep(commit, spine)
+        return commit
+
+    def lock(self) -> AbstractContextManager[object]:
+        """Excludes every other loop of this repository. Take it before the tasks file's lock."""
+        return disk.locked(self._state_dir / "landing.lock")
+
+    def offer(self, commit: str, at: Position) -> bool:
+        """Fast-forward, or raise Obstructed. False if the branch is no longer where `at` says."""
+        try:
+            self._fast_forward(commit, at)
+        except GitError as error:
+            if self.position() != at:
+                return False
+            if self.git.commit_id(commit) is None:
+                raise  # `git gc` has taken it.
+            raise Obstructed(error.output) from None
+        tip = self.position().tip
+        return tip == commit or self.git.is_ancestor(commit, tip)
+
+    def has_landed(self, base: str, head: str) -> bool:
+        """Whether the work is on the branch, also if the user squashed or picked it."""
+        if self.git.is_ancestor(head, self.ref):
+            return True
+        if self.git.commit_id(head) is None:
+            return False
+        paths = [path for path in changed_paths(self.git, base, head) if path != self.tasks_path]
+        if not paths:
+            return False
+        touching = ("--first-parent", "--reverse", f"{base}..{self.ref}", "--")
+        later = self.git("rev-list", *touching, *map(literal, paths[:_MOST_PATHS])).split()
+        return any(self._holds(commit, head) for commit in later[:_MOST_SQUASHES])
+
+    def record(self, edit: Callable[[TasksFile], None], message: str) -> None:
+        """Change the tasks file and commit it alone. The caller holds the lock."""
+        has_edited_live_file = False
+        for tries_left in reversed(range(_TRIES)):
+            at = self.position()
+            if at.checked_out or not self._tracks_tasks:
+                with self._project.editing() as file:
+                    if not has_edited_live_file:
+                        edit(file)
+                has_edited_live_file = True
+            else:
+                # The user has switched branch, so the live file is not the one to record in.
+                spec = f"{at.tip}:{self.tasks_path}"
+                file = TasksFile(self.git.output("cat-file", "--filters", spec))
+                edit(file)
+            try:
+                if self._commit_tasks(at, file.render(), message):
+                    return
+            except GitError as error:
+                # `git gc` can take an object between two commands.
+                if ".lock" in error.output or not tries_left:
+                    raise
+        raise TaskgraphError(
+            f"The tasks file could not be committed: {self.name} keeps changing or is locked.",
+            "Run this again when nothing else is writing to it.",
+        )
+
+    def rehearse(self) -> None:
+        """Do what every landing does, to no effect."""
+        with self.lock():
+            tip = self.position().tip
+            if self._signing:
+                self.commit(self.spine(tip), [tip], "Try signing\n")
+            self._despite_locks("update-index", "--force-write-index")
+            if self.git.maybe("update-ref", self.ref, tip, tip) is None:
+                self._despite_locks("update-ref", self.ref, *[self.position().tip] * 2)
+
+    @cached_property
+    def _tracks_tasks(self) -> bool:
+        is_inside = self._project.tasks_path.resolve().is_relative_to(self.git.folder)
+        return is_inside and self.git.maybe("check-ignore", "--", self.tasks_path) is None
+
+    @cached_property
+    def _signing(self) -> list[str]:
+        # commit-tree does not read this setting.
+        return ["-S"] if self.git.maybe("config", "--type=bool", "commit.gpgsign") == "true" else []
+
+    def _keep(self, name: str, spine: Spine) -> Spine:
+        self._spines = {name: spine, **dict(islice(self._spines.items(), _SPINES_KEPT))}
+        return spine
+
+    def _holds(self, commit: str, head: str) -> bool:
+        tree, conflicts = merge_trees(self.git, commit, head)
+        return not (conflicts or differ_in_code(self.git, commit, tree, self.tasks_path))
+
+    def _fast_forward(self, commit: str, at: Position) -> None:
+        if not at.checked_out:
+            # Unlike update-ref, this refuses a branch that another worktree is using.
+            quiet = ("-q", "--no-write-fetch-head", "--no-recurse-submodules", "--no-tags")
+            self._despite_locks("fetch", *quiet, ".", f"{commit}:{self.ref}", at=at)
+            return
+        if operation := operation_in(self._project.git_dir).name:
+            raise Obstructed(f"a {operation} is in progress in your checkout")
+        plainly = ("-c", f"branch.{self.name}.mergeOptions=", "merge", "--no-verify-signatures")
+        safely = ("--ff-only", "--no-autostash", "--no-overwrite-ignore", "--quiet")
+        with restored_on_failure(self.git, at.tip, commit, self._state_dir):
+            self._despite_locks(*plainly, *safely, commit, at=at)
+
+    def _despite_locks(self, *args: str, at: Position | None = None) -> None:
+        """A prompt holds git's lock for a moment, and `git commit -a` while its editor is open."""
+        began = last_in_use = time.monotonic()
+        has_told = False
+        while at is None or self.position() == at:
+            done = self.git.attempt(*args)
+            if not done.returncode:
+                return
+            error, now = self.git.failure(args, done), time.monotonic()
+            if ".lock" not in error.output:
+                raise error
+            if now - last_in_use > _LOCK_SECONDS / 2 and is_waiting_in("git", self.git.folder):
+                last_in_use = now
+                if not has_told:
+                    self._run.notice(
+                        "git's index is locked. Waiting for your git command to finish."
+                    )
+                has_told = True
+            is_too_long = now - last_in_use > _LOCK_SECONDS or now - began > _EDITOR_SECONDS
+            if is_too_long or (has_told and self._run.interrupted.is_set()):
+                raise error
+            time.sleep(0.1)
+
+    def _commit_tasks(self, at: Position, data: bytes, message: str) -> bool:
+        """Commit `data` as the tasks file, and nothing else. False if the branch has moved."""
+        if not self._tracks_tasks or (at.checked_out and operation_in(self._project.git_dir).name):
+            return True
+        blob = self.git("hash-object", "-w", "--stdin", f"--path={self.tasks_path}", stdin=data)
+        spine = self.spine(at.tip)
+        if blob == spine.blob:
+            return True
+        commit = self.commit(spine.holding(blob), [at.tip], message)
+        if not at.checked_out:
+            return self.offer(commit, at)
+        entry = f"{spine.mode},{blob},{self.tasks_path}"
+        self._despite_locks("update-index", "--add", "--cacheinfo", entry)
+        subject = message.partition("\n")[0]
+        return self.git.maybe("update-ref", "-m", subject, self.ref, commit, at.tip) is not None

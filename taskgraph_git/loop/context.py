@@ -1,0 +1,72 @@
+"""What the steps of one run share on this machine."""
+
+from dataclasses import dataclass
+
+from taskgraph_git.agent.backend import Outcome, Request
+from taskgraph_git.agent.invoke import Agents
+from taskgraph_git.land.checks import Checks
+from taskgraph_git.land.target import LocalBranch
+from taskgraph_git.loop.events import Event, Kind
+from taskgraph_git.loop.options import Options
+from taskgraph_git.loop.records import Records
+from taskgraph_git.loop.step import Result, Step
+from taskgraph_git.loop.work import Work
+from taskgraph_git.run.run import Run
+from taskgraph_git.tasks.graph import Graph
+from taskgraph_git.workspace.base import Workspace
+from taskgraph_git.workspace.in_place import InPlace
+from taskgraph_git.workspace.pool import Pool
+from taskgraph_git.workspace.worktree import Worktree
+
+
+@dataclass(frozen=True)
+class Context:
+    run: Run
+    agents: Agents
+    options: Options
+    records: Records
+    # None where there is no commit to build on.
+    target: LocalBranch | None
+    # None in a run that needs no worktree.
+    pool: Pool | None
+    checks: Checks | None
+
+    def graph(self) -> Graph:
+        """The tasks as they stand, running ones included."""
+        return self.run.project.view().graph(self.run.tag)
+
+    def workspace_of(self, work: Work) -> Workspace:
+        if work.branch is None:
+            return InPlace(self.run, work.place, is_judged=work.gated)
+        assert self.pool and self.target
+        return Worktree(self.run, self.pool, work.name, work.branch, self.target.ref, work.place)
+
+
+class Job:
+    """One step while a worker carries it out. What it has learned survives an error."""
+
+    def __init__(self, context: Context, step: Step) -> None:
+        self.context, self.run = context, context.run
+        self.step, self.work, self.assignment = step, step.work, step.assignment
+        self.workspace = context.workspace_of(step.work)
+        self.result = Result()
+
+    @property
+    def worktree(self) -> Worktree:
+        assert isinstance(self.workspace, Worktree)
+        return self.workspace
+
+    @property
+    def target(self) -> LocalBranch:
+        assert self.context.target
+        return self.context.target
+
+    def note(self, event: Event) -> None:
+        self.result.events.append(event)
+
+    def invoke(self, request: Request) -> Outcome:
+        outcome = self.context.agents.invoke(request)
+        self.result.outcomes.append(outcome)
+        if outcome.receipt:
+            self.note(Event(Kind.PAID, values=dict([outcome.receipt])))
+        return outcome

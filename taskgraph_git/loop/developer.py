@@ -1,0 +1,159 @@
+"""One iteration: a developer's run, and what came of it."""
+
+from dataclasses import replace
+
+from taskgraph_git.agent.backend import Outcome, OutcomeKind
+from taskgraph_git.agent.backends import backend_for
+from taskgraph_git.agent.prompting import developer_instructions, instructions, with_data
+from taskgraph_git.config import Settings
+from taskgraph_git.loop.context import Job
+from taskgraph_git.loop.events import Event, Kind
+from taskgraph_git.loop.options import Options
+from taskgraph_git.loop.reports import Report, subtask_event, verdict_in
+from taskgraph_git.loop.step import Resumable
+from taskgraph_git.loop.work import Work
+from taskgraph_git.run.commands import Site
+from taskgraph_git.spend.bands import Setup, setup_for
+from taskgraph_git.tasks.fields import OPEN
+from taskgraph_git.tasks.graph import Graph, Task
+from taskgraph_git.tasks.running import parts_of
+from taskgraph_git.tasks.scores import Scores
+from taskgraph_git.workspace.base import Mistake
+
+
+def developer_setup(score: float | None, options: Options, settings: Settings) -> Setup:
+    return (
+        Setup(options.model)
+        .over(setup_for(score, backend_for(settings).bands))
+        .over(settings.role("developer"))
+    )
+
+
+def develop(job: Job) -> Event:
+    context, work = job.context, job.work
+    report = Report(job.run, context.records, work)
+    before = context.graph()
+    task = before.locate(work.ref) if work.has_task else None
+    score = _score_of(job, task)
+    setup = developer_setup(score, context.options, job.run.settings)
+    outcome = _run(job, job.workspace.enter().with_env(report.variables), setup, score)
+
+    after = _take_in(job, report, before)
+    task = (after.locate(work.ref) or task) if work.has_task else None
+    statuses = report.statuses(task) if task else {}
+    verdict = verdict_in(work, task, statuses, job.assignment.subtasks) if task else None
+    progressed = (
+        verdict is not None
+        or _standing(work, before, {}) != _standing(work, after, statuses)
+        or job.workspace.has_new_code()
+    )
+    job.note(subtask_event(work, statuses))
+    job.note(_iteration_event(outcome, progressed))
+    is_mistaken = outcome.said("loop-complete") is not None and _has_more(after, task, verdict)
+    if progressed and not is_mistaken:
+        job.result.resumable = _resumable(job, outcome, setup)
+    if verdict and verdict.kind is Kind.FINISHED:
+        return finish(job) or verdict
+    return verdict or _without_a_report(work, outcome)
+
+
+def finish(job: Job) -> Event | None:
+    """Commit work that its developer calls finished. Returns what is wrong with it."""
+    try:
+        job.workspace.finish(job.assignment.subject)
+    except Mistake as mistake:
+        return Event(Kind.MISTAKE, str(mistake))
+    # Asked only once: a stash may be meant, and a task may well need no change.
+    was_asked = Kind.MISPLACED_WORK in job.work.strikes.warnings
+    if not was_asked and (problem := job.workspace.misplaced_work()):
+        return Event(Kind.MISPLACED_WORK, problem)
+    return None
+
+
+def _score_of(job: Job, task: Task | None) -> float | None:
+    if task is None:
+        return None
+    return Scores(job.run.project, task.graph).of(parts_of(task).get(job.work.unit, task))
+
+
+def _run(job: Job, site: Site, setup: Setup, score: float | None) -> Outcome:
+    options, assignment, work = job.context.options, job.assignment, job.work
+    prompt = with_data(
+        developer_instructions(options.prompt, has_task=work.has_task),
+        check=options.verify,
+        task=assignment.task,
+        part_of=assignment.part_of,
+        depends_on=assignment.depends_on,
+        earlier_attempt=work.last_answer,
+        feedback=work.feedback,
+    )
+    request = job.step.request(prompt, site, setup)
+    request = replace(request, score=score, reuses_sessions=options.reuse_session)
+    previous = job.step.resumable
+    if previous and previous.setup == setup:
+        resumed = f"{instructions('resumed')}\n{prompt}"
+        outcome = job.invoke(replace(request, resume=previous.session, prompt=resumed))
+        if outcome.kind is not OutcomeKind.NO_SESSION:
+            return outcome
+        job.result.outcomes.clear()
+    return job.invoke(request)
+
+
+def _take_in(job: Job, report: Report, before: Graph) -> Graph:
+    """Returns the tasks with the agent's edits."""
+    records, is_in_place = job.context.records, job.work.branch is None
+    if is_in_place:
+        stored = job.run.project.read().graph(job.run.tag)
+        has_erased = records.note_erased_receipts(before, stored)
+        if job.work.has_task:
+            report.take_from_live_file()
+        elif has_erased:
+            records.release([])
+    report.merge_edits(job.workspace)
+    return job.context.graph()
+
+
+def _standing(work: Work, graph: Graph, reported: dict[str, str]) -> dict[str, str]:
+    """The statuses that this agent alone can have changed, apart from its claim."""
+    task = graph.locate(work.ref) if work.has_task else None
+    standing = {} if work.branch else {other.id: other.status for other in graph.walk()}
+    for key, part in parts_of(task).items() if task else ():
+        standing[part.id] = reported.get(key, part.status)
+        if key in ("", work.unit):
+            del standing[part.id]
+    return standing
+
+
+def _iteration_event(outcome: Outcome, progressed: bool) -> Event:
+    account = ""
+    if outcome.was_an_attempt:
+        account = outcome.answer if outcome.succeeded else f"Stopped: {outcome.error}"
+    error = outcome.error if outcome.failed else ""
+    return Event(Kind.ITERATED, error, account, outcome=outcome.kind, progressed=progressed)
+
+
+def _without_a_report(work: Work, outcome: Outcome) -> Event:
+    if not work.has_task and (reason := outcome.said("loop-complete")) is not None:
+        return Event(Kind.FINISHED, reason, status="done")
+    if (reason := outcome.said("loop-blocked")) is not None:
+        return Event(Kind.GAVE_UP, f"the agent is blocked: {reason[:500] or 'it gave no reason'}")
+    if outcome.kind is OutcomeKind.ERROR:
+        return Event(Kind.AGENT_FAILED, outcome.error)
+    denied = ", ".join(outcome.denied[:3])
+    return Event(Kind.NO_REPORT, denied and f"(denied: {denied})")
+
+
+def _has_more(graph: Graph, task: Task | None, verdict: Event | None) -> bool:
+    if task is None:
+        return False
+    others = (other for other in graph.tasks if other is not task)
+    is_finished = verdict is not None and verdict.kind is Kind.FINISHED
+    return not is_finished or any(other.status in OPEN for other in others)
+
+
+def _resumable(job: Job, outcome: Outcome, setup: Setup) -> Resumable | None:
+    has_room = outcome.context_tokens < job.run.settings.resume_max_context_tokens
+    is_wanted = job.context.options.mode.reuses_sessions and not job.run.sandbox
+    if is_wanted and has_room and outcome.succeeded and outcome.session:
+        return Resumable(outcome.session, setup)
+    return None

@@ -1,0 +1,114 @@
+"""Putting what became of tasks, and what they cost, into the tasks file and into git."""
+
+from collections.abc import Callable, Sequence
+
+from taskgraph_git.land.target import LocalBranch
+from taskgraph_git.loop.lifecycle import SET_ASIDE, own_key, statuses_for
+from taskgraph_git.loop.work import Work
+from taskgraph_git.run.run import Run
+from taskgraph_git.spend.view import RunView
+from taskgraph_git.tasks import edits, marks
+from taskgraph_git.tasks.fields import OPEN
+from taskgraph_git.tasks.file import TasksFile
+from taskgraph_git.tasks.graph import Graph, Task, TaskRef
+from taskgraph_git.tasks.project import Project
+from taskgraph_git.tasks.receipts import Spend, add_receipt, receipts_of
+from taskgraph_git.tasks.running import Changes, parts_of
+
+_NOTE_KEPT = 1000
+
+
+class Records:
+    def __init__(self, run: Run, target: LocalBranch | None) -> None:
+        """With no `target`, as outside a repository, the file is only written."""
+        self._run, self._project, self._target = run, run.project, target
+        # Runs whose spend must be in the file: this one, and any that was killed.
+        self.paying: list[RunView] = [run.view]
+        self._erased: list[tuple[TaskRef, str, Spend]] = []
+        self._waiting: dict[str, tuple[Work, str]] = {}
+
+    def release(self, works: Sequence[tuple[Work, str]]) -> None:
+        """Each comes with its task's subject. Those that end at one time share a commit."""
+        if self._target is None:
+            self.edit(lambda file: self._release_all(file, works))
+            return
+        self._waiting.update({work.name: (work, subject) for work, subject in works})
+        with self._target.lock():
+            batch = list(self._waiting.copy().values())
+            if works and not any(work.name in self._waiting for work, _ in works):
+                return  # Another worker's commit has covered them.
+            self._target.record(lambda file: self._release_all(file, batch), _message(batch))
+            for work, _ in batch:
+                del self._waiting[work.name]
+
+    def edit(self, change: Callable[[TasksFile], None]) -> None:
+        def with_receipts(file: TasksFile) -> None:
+            change(file)
+            self._add_receipts(file)
+
+        if self._target is None:
+            with self._project.editing() as file:
+                with_receipts(file)
+            return
+        with self._target.lock():
+            self._target.record(with_receipts, _message([]))
+
+    def note_erased_receipts(self, before: Graph, after: Graph) -> bool:
+        """Have those put back that an agent has reset the file past. True if there are any."""
+        known = len(self._erased)
+        for task in before.tasks:
+            had = receipts_of(task.raw)
+            if had and (now := after.locate(task.ref)):
+                lost = had.keys() - receipts_of(now.raw).keys()
+                self._erased += [(task.ref, key, Spend.from_receipt(had[key])) for key in lost]
+        return len(self._erased) > known
+
+    def _release_all(self, file: TasksFile, works: Sequence[tuple[Work, str]]) -> None:
+        for work, _ in works:
+            if task := file.locate(work.ref):
+                write_statuses(self._project, task, work)
+        self._add_receipts(file)
+
+    def _add_receipts(self, file: TasksFile) -> None:
+        """All of them every time, because an agent can stash or reset the file."""
+        with self._run.lock:
+            agents = [agent for view in self.paying for agent in view.agents.values()]
+        owed = [(a.task, a.id, a.receipt) for a in agents if a.task and a.receipt]
+        for ref, receipt_id, spend in (*self._erased, *owed):
+            if task := file.locate(ref):
+                add_receipt(task, receipt_id, spend)
+
+
+def write_statuses(project: Project, task: Task, work: Work) -> None:
+    """Those that the work ends with. What a person has decided meanwhile stays."""
+    changes = Changes(project.state_dir, work.name, work.prior)
+    parts, own = parts_of(task), own_key(work)
+    for key, status in statuses_for(work).items():
+        part = parts.get(key)
+        if part is None or changes.is_decided(key, part):
+            continue
+        is_news = key == own and status not in OPEN
+        if part.status != status and (is_news or not changes.has_changed(key, part)):
+            edits.set_field(part, "status", status)
+        if key == own and work.hold in SET_ASIDE:
+            edits.add_note(part, f"Set aside by the loop: {work.reason[:_NOTE_KEPT]}")
+    if work.branch is None and "done" in work.subtasks.values() and task.status == "pending":
+        edits.set_field(task, "status", "in-progress")  # So that its other subtasks are ready.
+
+
+def _message(works: Sequence[tuple[Work, str]]) -> str:
+    if not works:
+        return "Update the tasks file\n"
+    title = works[0][1].partition("\n")[0] if len(works) == 1 else f"{len(works)} tasks"
+    lines = [f"Record {title}", ""]
+    for work, subject in works:
+        lines.append(subject.strip().rpartition("\n")[2])
+        start, head = work.place.start, work.place.head
+        if work.branch is None and start and head not in (start, ""):
+            lines.append(f"Commits: {start}..{head}")
+    return "\n".join(lines) + "\n"
+
+
+def subject_for(task: Task) -> str:
+    """The end of the message of any commit that we make for the task."""
+    return f"{marks.subject_of(task)}\n\n{marks.trailer(task)}\n"

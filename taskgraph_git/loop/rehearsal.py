@@ -1,0 +1,113 @@
+"""Finding what would stop every task from landing, before any money is spent."""
+
+from taskgraph_git.errors import TaskgraphError
+from taskgraph_git.git.command import GitError
+from taskgraph_git.git.status import status_of
+from taskgraph_git.land.checks import Checks
+from taskgraph_git.land.target import LocalBranch
+from taskgraph_git.loop.context import Context
+from taskgraph_git.loop.work import Work
+from taskgraph_git.workspace import trash
+from taskgraph_git.workspace.pool import Pool
+from taskgraph_git.workspace.tree import Tree
+
+
+class Rehearsal:
+    def __init__(self, context: Context) -> None:
+        self._context, self._run, self._options = context, context.run, context.options
+        self._is_done = False
+
+    def once(self, first_work: Work | None) -> None:
+        """`first_work` is what an earlier run has left of the task that is about to start."""
+        if self._is_done:
+            return
+        self._is_done = True
+        target, pool, checks = self._context.target, self._context.pool, self._context.checks
+        if target:
+            self._try_recording(target)
+        if self._options.mode.tolerates_a_failing_start:
+            if checks and not (first_work and first_work.owes_check):
+                self._check_in_place(checks)
+        elif target and pool and not self._options.starts_empty:
+            self._try_hook(target, pool)
+            if checks:
+                self._check_branch(target, checks)
+
+    def _try_recording(self, target: LocalBranch) -> None:
+        try:
+            target.rehearse()
+        except GitError as error:
+            raise TaskgraphError(
+                f"Nothing could be committed to {target.name}: {error.output}",
+                "No agent was started. Fix that, then run this again.",
+            ) from None
+        if self._options.merge and (unmerged := status_of(target.git).unmerged):
+            raise TaskgraphError(
+                f"{unmerged[0]} has unresolved conflicts, so nothing could land.",
+                "No agent was started. Resolve them and `git add` the file.",
+            )
+
+    def _try_hook(self, target: LocalBranch, pool: Pool) -> None:
+        if not pool.setup.has_hook("pre-commit", target.git.folder):
+            return
+        tip = target.position().tip
+        # On a branch, as a task is, because hooks often ask for its name.
+        branch = f"taskgraph/{trash.scratch_prefix(self._run.id)}trial"
+        tree = pool.open(tip, branch=branch)
+        try:
+            pool.setup.run(tree, tip, 1)
+            refusal = _refusal_in(tree)
+            if refusal is not None:
+                # It may refuse just because nothing is staged.
+                last_code = (
+                    "rev-list",
+                    "-1",
+                    "--no-merges",
+                    "HEAD",
+                    "--",
+                    ":!" + target.tasks_path,
+                )
+                tree.git_without_hooks.attempt("reset", "-q", "--soft", f"{tree.git(*last_code)}~")
+                refusal = _refusal_in(tree)
+        finally:
+            pool.give_up(tree)
+            target.git.attempt("update-ref", "-d", f"refs/heads/{branch}")
+        if refusal is not None:
+            raise TaskgraphError(
+                f"Your pre-commit hook refuses committed code in a worktree.\n{refusal}".strip(),
+                "No agent was started. If it needs ignored files, list them in .worktreeinclude, "
+                "or have loop.setupCommand make them.",
+            )
+
+    def _check_branch(self, target: LocalBranch, checks: Checks) -> None:
+        self._run.notice(f"Checking {target.name} first: {checks.command}")
+        result = checks.judge(target.position().tip)
+        if not (result.ok or self._run.interrupted.is_set()):
+            raise TaskgraphError(
+                f"Before any work, {checks.complaint(result, 2000)}",
+                f"No agent was started. Make it pass in a fresh checkout of {target.name} "
+                "(loop.setupCommand can install what it needs), or change --verify.",
+            )
+
+    def _check_in_place(self, checks: Checks) -> None:
+        target = self._context.target
+        self._run.notice(f"Checking first: {checks.command}")
+        result = checks.judge(target.position().tip if target else "")
+        if result.ok or self._run.interrupted.is_set():
+            return
+        if target and checks.passes_in_checkout():
+            raise TaskgraphError(
+                f"On the last commit, {checks.complaint(result, 2000)}",
+                "It passes in your checkout, so it needs something that is not committed. Commit "
+                "that, list it in .worktreeinclude, or have loop.setupCommand make it. "
+                "No agent was started.",
+            )
+        self._run.notice(
+            f"Before any work, {checks.complaint(result, 1000)}\n"
+            "No task is held to this check until it has passed once."
+        )
+
+
+def _refusal_in(tree: Tree) -> str | None:
+    done = tree.git.attempt("hook", "run", "--ignore-missing", "pre-commit")
+    return tree.git.failure(("hook",), done).output if done.returncode else None

@@ -1,0 +1,65 @@
+"""Why a run has nothing left to do."""
+
+import shlex
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from taskgraph_git.loop.options import Options
+from taskgraph_git.loop.work import Work
+from taskgraph_git.run.run import Ending
+from taskgraph_git.tasks.clashes import clashing_fields
+from taskgraph_git.tasks.graph import Graph, Task
+
+_MOST_IDS = 8
+
+
+class _Cause(NamedTuple):
+    label: str
+    next_step: str = ""
+
+
+_WAITING = _Cause("waiting", "taskgraph why {id}")
+
+
+def why_nothing_is_left(
+    graph: Graph, works: Mapping[str, Work], options: Options, branch: str | None
+) -> Ending:
+    wanted = graph.tasks
+    if options.task_id:
+        named = graph.get(options.task_id)
+        wanted = [named.top if options.workers else named]
+    if all(task.finished for task in wanted):
+        is_all = all(task.finished for task in graph.tasks)
+        return Ending("complete", "" if is_all else f"Task {wanted[0].id} is finished.")
+    groups: dict[_Cause, list[str]] = {}
+    for task in wanted:
+        if not task.finished:
+            cause = _cause(task, works.get(task.top.id), options, branch)
+            groups.setdefault(cause, []).append(task.id)
+    lines = [f"{cause.label}: {_listed(ids)}" for cause, ids in groups.items()]
+    with_steps = [cause for cause in groups if cause.next_step]
+    hint = ""
+    if with_steps:
+        best = min(with_steps, key=lambda cause: cause == _WAITING)
+        hint = best.next_step.format(id=shlex.quote(groups[best][0]))
+    return Ending("nothing-ready", f"Still open, {'; '.join(lines)}.", hint)
+
+
+def _cause(task: Task, work: Work | None, options: Options, branch: str | None) -> _Cause:
+    if clashing_fields(task.top):
+        return _Cause("with a merge clash", "taskgraph resolve")
+    if work and work.claimed:
+        return _Cause("held by another loop")
+    if work and work.is_for_another(branch, task.status):
+        name = work.place.onto.removeprefix("refs/heads/")
+        return _Cause(f"finished for the branch {name}", "switch to it, or taskgraph discard {id}")
+    if work and work.has_branch and not options.merge:
+        return _Cause("on a branch", "taskgraph loop --parallel --merge")
+    if task.status == "in-progress" and not work:
+        return _Cause("in progress outside the loop", "taskgraph set-status {id} pending")
+    return _WAITING if task.status == "pending" else _Cause(task.status)
+
+
+def _listed(ids: list[str]) -> str:
+    shown = ", ".join(ids[:_MOST_IDS])
+    return f"{shown} and {len(ids) - _MOST_IDS} more" if len(ids) > _MOST_IDS else shown

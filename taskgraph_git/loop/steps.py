@@ -1,0 +1,158 @@
+"""What a worker does for each action. A step changes no state: it returns events."""
+
+from collections.abc import Callable
+
+from taskgraph_git.errors import TaskgraphError
+from taskgraph_git.loop import developer, integrator, review
+from taskgraph_git.loop.context import Context, Job
+from taskgraph_git.loop.events import Event, Kind
+from taskgraph_git.loop.lifecycle import SET_ASIDE, advance, keeps_branch
+from taskgraph_git.loop.reports import Report
+from taskgraph_git.loop.step import Result, Step
+from taskgraph_git.loop.work import Action, Stage
+from taskgraph_git.run.run import Ending
+from taskgraph_git.workspace.setup import SetupFailed
+
+
+def run_step(context: Context, step: Step) -> Result:
+    assert step.work.action
+    job = Job(context, step)
+    try:
+        last = _STEPS[step.work.action](job)
+    except TaskgraphError as error:
+        last = _after_error(job, error)
+    job.result.events.insert(0, Event(Kind.MOVED, place=job.workspace.place))
+    job.note(last)
+    return job.result
+
+
+def _after_error(job: Job, error: TaskgraphError) -> Event:
+    place = job.workspace.place
+    if job.run.interrupted.is_set() and not job.work.is_ending:
+        return Event(Kind.STOPPED)
+    if isinstance(error, SetupFailed) and place.head != place.base:
+        return Event(Kind.GAVE_UP, error.message)  # Its own commits may be the cause.
+    job.result.fail(error)
+    return Event(Kind.STOPPED)
+
+
+def _pick_up(job: Job) -> Event:
+    """Go on with what an earlier run has left."""
+    work, workspace = job.work, job.workspace
+    if not workspace.pick_up(is_integrating=work.stage is Stage.INTEGRATE):
+        job.note(Event(Kind.BRANCH_LOST))
+        if work.is_finished:
+            return Event(Kind.MISTAKE, "its branch was deleted")
+    if not work.is_finished or workspace.place.merging:
+        return Event(Kind.READY)
+    Report(job.run, job.context.records, work).merge_edits(workspace)
+    # It was cut off before its work was committed, or the user may have added to it.
+    if mistake := developer.finish(job):
+        return mistake
+    place = workspace.place
+    has_commits = work.branch and place.head != place.base
+    if has_commits and job.target.has_landed(place.base, place.head):
+        return Event(Kind.LANDED)
+    return Event(Kind.READY)
+
+
+def _open(job: Job) -> Event:
+    Report(job.run, job.context.records, job.work).reset()
+    job.workspace.open(job.assignment.subject, job.step.worker)
+    return Event(Kind.READY)
+
+
+def _check(job: Job) -> Event:
+    checks, work, place = job.context.checks, job.work, job.work.place
+    assert checks
+    job.run.emit("phase", task=work.ref, phase="checking")
+    is_held_to_it = work.branch is not None or work.owes_check or checks.has_ever_passed
+    result = checks.judge(place.head) if is_held_to_it else checks.run_once(place.head)
+    if work.branch and not (result.ok or job.context.options.starts_empty):
+        # The user may have committed something that fails by itself.
+        without = checks.judge(job.target.position().tip)
+        if not without.ok:
+            raise checks.broken_branch(job.target.name, without)
+    if result.ok:
+        return Event(Kind.CHECK_PASSED)
+    if job.run.interrupted.is_set():
+        return Event(Kind.STOPPED)
+    if not is_held_to_it:
+        return Event(Kind.CHECK_PASSED)
+    complaint = checks.complaint(result)
+    if place.leftovers:
+        names = ", ".join(place.leftovers[:10])
+        complaint += f"\nIt runs on the commit, and these are not committed: {names}"
+    return Event(Kind.CHECK_FAILED, complaint)
+
+
+def _catch_up(job: Job) -> Event:
+    """Let the developer see the code with which its work failed."""
+    if job.worktree.merge_in(job.target.position().tip, job.step.worker):
+        job.worktree.abandon_merge()
+    return Event(Kind.READY)
+
+
+def _merge_in(job: Job) -> Event:
+    if job.work.place.merging or job.worktree.merge_in(job.target.position().tip, job.step.worker):
+        return Event(Kind.READY)
+    return Event(Kind.RESOLVED)
+
+
+def _rebase(job: Job) -> Event:
+    target, work = job.target, job.work
+    if job.worktree.rebase(target.position().tip):
+        return Event(Kind.RESOLVED)
+    command = f"git rebase --onto {target.name} {work.place.base[:12]} {work.branch}"
+    return Event(Kind.OBSTRUCTED, f"{target.name} was rewritten under it; run `{command}`")
+
+
+def _release(job: Job) -> Event:
+    """Make the work safe, and record what became of its task."""
+    work, subject, commits = job.work, job.assignment.subject, 0
+    if not (work.landed and work.branch):
+        commits = job.workspace.keep(subject)
+    if _leaves_check_failing(job):
+        job.note(Event(Kind.LEFT_FAILING))
+        job.result.failure = Ending(
+            "error",
+            f"Task {job.assignment.id} left the check failing, and others would be blamed for it.",
+            "Fix or revert its commits, or run this again to let it try once more.",
+        )
+    if work.has_task:
+        kept = advance(work, Event(Kind.MOVED, place=job.workspace.place), job.context.options.mode)
+        job.context.records.release([(kept, subject)])
+    return Event(Kind.RELEASED, commits=commits)
+
+
+def _leaves_check_failing(job: Job) -> bool:
+    work, checks = job.work, job.context.checks
+    if not (checks and work.branch is None and work.owes_check and work.hold in SET_ASIDE):
+        return False
+    fails = work.fails_check or not checks.judge(work.place.head).ok
+    return fails and not job.run.interrupted.is_set()
+
+
+def _clean_up(job: Job) -> Event:
+    job.workspace.close(keep=keeps_branch(job.work))
+    report = Report(job.run, job.context.records, job.work)
+    report.merge_edits()
+    report.folder.remove()
+    return Event(Kind.CLOSED)
+
+
+# Landing is not here, because it takes no worker: the runner hands it to the merge queue.
+_STEPS: dict[Action, Callable[[Job], Event]] = {
+    Action.PICK_UP: _pick_up,
+    Action.OPEN: _open,
+    Action.DEVELOP: developer.develop,
+    Action.CHECK: _check,
+    Action.SCORE: review.score,
+    Action.BRIEF: review.brief,
+    Action.CATCH_UP: _catch_up,
+    Action.MERGE_IN: _merge_in,
+    Action.INTEGRATE: integrator.integrate,
+    Action.REBASE: _rebase,
+    Action.RELEASE: _release,
+    Action.CLEAN_UP: _clean_up,
+}

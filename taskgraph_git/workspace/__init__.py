@@ -1,0 +1,1 @@
+"""Where agents work: the user's checkout, or a worktree that behaves like it."""

@@ -1,0 +1,57 @@
+"""Committing what an agent left in its worktree."""
+
+from collections.abc import Collection, Mapping
+
+from taskgraph_git.git.command import Git, GitError, nul_separated
+from taskgraph_git.git.operations import operation_in
+from taskgraph_git.git.status import Status, status_of
+from taskgraph_git.workspace.base import Mistake
+from taskgraph_git.workspace.tree import Tree, state_of
+
+# A hook that reformats files fails once, and passes when they are staged again.
+_TRIES = 2
+
+
+def commit_all(
+    tree: Tree, branch: str, local_files: Mapping[str, str], message: str, *, with_hooks: bool
+) -> str:
+    """Put everything but what setup made on the branch. Returns its head, or raises Mistake."""
+    git = tree.git if with_hooks else tree.git_without_hooks
+    untouched = {path for path, was in local_files.items() if state_of(tree.folder / path) == was}
+    # git ignores the files that setup made, but one that the agent changed is a part of its work.
+    stage(git, [path for path in local_files.keys() - untouched if tree.read(path) is not None])
+    status = status_of(tree.git)
+    operation = operation_in(tree.git_dir).name
+    if status.unmerged or operation not in ("", "merge"):
+        raise Mistake(f"a {operation or 'conflict'} is left unfinished in the worktree")
+    if status.branch != branch:
+        _return_to(tree, branch, status)
+    refusal = None
+    for _ in range(_TRIES):
+        paths = set(status.changed) - untouched
+        if not (paths or operation_in(tree.git_dir).name):
+            return status.head
+        try:
+            # What is staged stays so: `git rm --cached` leaves the file where it is.
+            stage(git, paths.intersection(status.unstaged))
+            git("commit", "-q", "-F", "-", stdin=message.encode(errors="replace"))
+            refusal = None
+        except GitError as error:
+            refusal = f"the commit of its changes was refused:\n{error.output}"
+        status = status_of(tree.git)
+    if left := sorted(set(status.changed) - untouched):
+        raise Mistake(refusal or f"these cannot be committed here: {', '.join(left[:10])}")
+    return status.head
+
+
+def stage(git: Git, paths: Collection[str]) -> None:
+    if paths:
+        names = nul_separated(sorted(path.rstrip("/") for path in paths))
+        git("update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=names)
+
+
+def _return_to(tree: Tree, branch: str, status: Status) -> None:
+    own = tree.git.commit_id(f"refs/heads/{branch}")
+    if own and not tree.git.is_ancestor(own, status.head):
+        raise Mistake(f"the worktree was left on {status.branch}, and not on {branch}")
+    tree.git_without_hooks("checkout", "-q", "-B", branch)

@@ -1,0 +1,132 @@
+"""Keeping a worktree's copy of an installed folder, such as node_modules, true to the original."""
+
+import os
+import re
+import shutil
+import stat
+import subprocess
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+from urllib.parse import quote
+
+from taskgraph_git.errors import TaskgraphError
+
+# Both share blocks with the original where the file system can.
+_COPY = ("cp", "-cRp") if sys.platform == "darwin" else ("cp", "-a", "--reflink=auto")
+_LARGEST_SCRIPT = 1 << 20
+
+
+class Relocation:
+    """From the user's checkout to a worktree."""
+
+    def __init__(self, checkout: Path, worktree: Path) -> None:
+        self.checkout, self.worktree = checkout, worktree
+
+    def of_path(self, path: str) -> str:
+        return _moved(path, str(self.checkout), str(self.worktree)) or path
+
+    def of_text(self, text: bytes) -> bytes:
+        old, new = os.fsencode(self.checkout), os.fsencode(self.worktree)
+        forms = {old: new, f"file://{quote(old)}".encode(): f"file://{quote(new)}".encode()}
+        either = b"|".join(map(re.escape, forms))
+        pattern = rb"(?<![\w.-])(%s)(?![^/\\\s'\":;,)])" % either
+        return re.sub(pattern, lambda found: forms[found[1]], text)
+
+    def rewrite(self, folder: Path, patterns: Iterable[str]) -> list[Path]:
+        """Make those files of a copy name the worktree. Returns the ones that changed."""
+        changed = []
+        for path in (path for pattern in patterns for path in folder.glob(pattern)):
+            text = read_script(path)
+            is_own = path.resolve().is_relative_to(folder)
+            if is_own and (moved := self.of_text(text)) != text:
+                replace_content(path, moved)
+                changed.append(path)
+        return changed
+
+
+def read_script(path: Path) -> bytes:
+    """A small text file's content. It is empty for anything else."""
+    if not (path.is_file() and os.access(path, os.R_OK)) or path.stat().st_size > _LARGEST_SCRIPT:
+        return b""
+    text = path.read_bytes()
+    return b"" if b"\0" in text else text
+
+
+def replace_content(path: Path, text: bytes) -> None:
+    """As a new file: package managers link one file into many places."""
+    mode = path.stat().st_mode
+    path.unlink()
+    path.write_bytes(text)
+    path.chmod(mode)
+
+
+class Mirror:
+    """Copies only what differs, so a worktree that is used again gets its copy quickly."""
+
+    def __init__(self, relocation: Relocation, path: str) -> None:
+        self._relocation = relocation
+        self._source = str((relocation.checkout / path).resolve())
+        self._target = str(relocation.worktree / path)
+
+    def update(self) -> None:
+        if os.path.islink(self._target) or not os.path.isdir(self._target):
+            remove(self._target)
+            _copy_folder(self._source, self._target)
+        self._update_folder(self._source, self._target)
+
+    def _update_folder(self, source: str, target: str) -> None:
+        copies = {entry.name: entry for entry in os.scandir(target)}
+        for original in os.scandir(source):
+            path = os.path.join(target, original.name)
+            copy = copies.pop(original.name, None)
+            if original.is_symlink():
+                self._update_link(original.path, path, copy)
+            elif original.is_dir():
+                if not (copy and copy.is_dir(follow_symlinks=False)):
+                    remove(path)
+                    _copy_folder(original.path, path)
+                self._update_folder(original.path, path)
+            elif original.is_file() and not (copy and _stamp(copy) == _stamp(original)):
+                remove(path)
+                shutil.copy2(original.path, path)
+        for extra in copies.values():
+            remove(extra.path)
+
+    def _update_link(self, original: str, path: str, copy: os.DirEntry[str] | None) -> None:
+        """A link into the checkout, as to a workspace's package, must lead into the worktree."""
+        meant = os.path.normpath(os.path.join(os.path.dirname(original), os.readlink(original)))
+        wanted = _moved(meant, self._source, self._target) or self._relocation.of_path(meant)
+        if wanted != meant:
+            wanted = os.path.relpath(wanted, os.path.dirname(path))
+        if not (copy and copy.is_symlink() and os.readlink(path) == wanted):
+            remove(path)
+            os.symlink(wanted, path)
+
+
+def remove(path: str | Path) -> None:
+    if os.path.isdir(path) and not os.path.islink(path):
+        shutil.rmtree(path)
+    else:
+        Path(path).unlink(missing_ok=True)
+
+
+def _moved(path: str, old: str, new: str) -> str | None:
+    if path == old or path.startswith(old + os.sep):
+        return new + path[len(old) :]
+    return None
+
+
+def _stamp(entry: os.DirEntry[str]) -> tuple[int, int, int, int]:
+    found = entry.stat(follow_symlinks=False)
+    return stat.S_IFMT(found.st_mode), found.st_mode & 0o700, found.st_size, found.st_mtime_ns
+
+
+def _copy_folder(source: str, target: str) -> None:
+    done = subprocess.run([*_COPY, source, target], capture_output=True, start_new_session=True)
+    if done.returncode:
+        said = done.stderr.decode(errors="replace").strip()[-1000:]
+        raise TaskgraphError(
+            f"{source} could not be copied into a worktree: {said}",
+            "Check the free space and permissions, or choose another loop.worktreeRoot.",
+        )

@@ -1,0 +1,174 @@
+"""What a worktree needs besides its tracked files: dependencies, ignored files and setup."""
+
+import os
+import shutil
+from collections import Counter
+from functools import cached_property
+from pathlib import Path, PurePosixPath
+
+from taskgraph_git.agent.backends import backend_for
+from taskgraph_git.errors import TaskgraphError
+from taskgraph_git.git.command import Git, literal, nul_separated
+from taskgraph_git.git.hooks import Hooks
+from taskgraph_git.git.status import status_of
+from taskgraph_git.run.commands import CommandResult, Site, shell
+from taskgraph_git.run.run import Run
+from taskgraph_git.workspace import submodules
+from taskgraph_git.workspace.dependencies import (
+    Dependencies,
+    is_installed_file,
+    is_installed_folder,
+)
+from taskgraph_git.workspace.shared_hooks import SharedHooks
+from taskgraph_git.workspace.tree import Tree, state_of
+
+# A rule for each file of a large folder would slow git down.
+_MOST_RULES = 200
+
+
+class SetupFailed(TaskgraphError):
+    pass
+
+
+class Setup:
+    def __init__(self, run: Run, hooks: Hooks) -> None:
+        project = run.project
+        assert project.checkout and project.git_common_dir
+        self._run, self._hooks = run, hooks
+        self._checkout, self._common_dir = project.checkout, project.git_common_dir
+        self._git = run.git(project.checkout)
+        self._shared_hooks = SharedHooks(self._git, self._common_dir)
+        self.dependencies = Dependencies(run)
+        # The folders that were last copied. A worktree keeps them for its next use.
+        self.copied_folders: list[str] = []
+
+    def bring_ignored_files(self, tree: Tree) -> list[str]:
+        """All that reviewers need who only read. Returns the paths."""
+        wanted = [path for path in self._ignored_files if not os.path.lexists(tree.folder / path)]
+        self._copy_files(tree, wanted)
+        return wanted
+
+    def run(self, tree: Tree, head: str, worker: int) -> dict[str, str]:
+        """Returns the state of the files that setup changed, which is no part of any work."""
+        submodules.clone_into(self._run, tree.folder, self._checkout)
+        files = self.bring_ignored_files(tree) + self._bring_dependencies(tree)
+        # The rule that ignores a file may be uncommitted, or an agent may drop it.
+        own = [*self.copied_folders, *self._fewest_rules(tree, files)]
+        tree.ignore(self._users_ignore_rules, own)
+        tree.use(self.dependencies.variables(tree.folder))
+        has_hook = self.has_hook("post-checkout", tree.folder)
+        if has_hook:
+            # git would have run it before the files that it may need were there.
+            tree.git.attempt("hook", "run", "post-checkout", "--", "0" * len(head), head, "1")
+        if command := self._run.settings.setup_command:
+            self._run_command(tree, command, worker)
+        elif not has_hook:
+            return {}
+        return self._set_changes_apart(tree, own)
+
+    def shell(self, tree: Tree, command: str, site: Site) -> CommandResult:
+        return shell(self._run, self.dependencies.command_for(tree.folder, command), site)
+
+    def has_hook(self, event: str, top: Path) -> bool:
+        folder = self._hooks.folder(top, self._common_dir)
+        return not self._run.sandbox and self._hooks.has_users_own(event, folder)
+
+    def _run_command(self, tree: Tree, command: str, worker: int) -> None:
+        with self._shared_hooks.kept_as_they_are():
+            result = self.shell(tree, command, tree.site.for_worker(worker))
+        if not result.ok:
+            raise SetupFailed(
+                f"loop.setupCommand failed: {command}\n{result.output[-2000:]}".strip(),
+                "Make it work in a fresh checkout, then run this again.",
+            )
+        tree.use(self.dependencies.variables(tree.folder))
+
+    def _set_changes_apart(self, tree: Tree, own: list[str]) -> dict[str, str]:
+        changed = status_of(tree.git).changed
+        if not changed:
+            return {}
+        listing = ("ls-files", "-z", "--others", "--directory", "--exclude-standard")
+        new = {path.rstrip("/") for path in tree.git.paths(*listing)}
+        holders = {path: _entry_holding(path, new) for path in changed}
+        sizes = Counter(holders.values())
+        # Otherwise by file, because an agent may add files of its own to the same folder.
+        whole = {
+            path
+            for path in new
+            if sizes[path] > _MOST_RULES or is_installed_folder(tree.folder / path)
+        }
+        single = [path for path in changed if holders[path] not in whole]
+        untracked = [path for path in single if holders[path]]
+        tree.ignore(self._users_ignore_rules, [*own, *whole, *untracked])
+        return {path: state_of(tree.folder / path) for path in single}
+
+    def _bring_dependencies(self, tree: Tree) -> list[str]:
+        """Looked for each time, because an agent in the checkout may have installed some."""
+        listed = self._git.paths("ls-files", "-z", "--others", "--directory")
+        untracked = [path.rstrip("/") for path in listed]
+        self.copied_folders = folders = self.dependencies.folders_among(untracked)
+        self.dependencies.copy(folders, tree.folder)
+        files = _ignored(self._git, [path for path in untracked if is_installed_file(path)])
+        wanted = [path for path in files if not os.path.lexists(tree.folder / path)]
+        self._copy_files(tree, wanted)
+        return wanted
+
+    def _copy_files(self, tree: Tree, paths: list[str]) -> None:
+        for path in paths:
+            source, target = self._checkout / path, tree.folder / path
+            if not (os.path.exists(source) and target.resolve().is_relative_to(tree.folder)):
+                continue
+            target.parent.mkdir(parents=True, exist_ok=True)
+            if source.is_symlink() and not source.resolve().is_relative_to(self._checkout):
+                target.symlink_to(source.resolve())
+            else:
+                shutil.copy2(source, target, follow_symlinks=False)
+
+    def _fewest_rules(self, tree: Tree, files: list[str]) -> list[str]:
+        if len(files) <= _MOST_RULES:
+            return files
+        nearest_the_top = sorted(files, key=lambda path: path.count("/"))[:_MOST_RULES]
+        exposed = set(files).difference(_ignored(self._run.git(tree.folder), files))
+        return [*nearest_the_top, *sorted(exposed)]
+
+    @cached_property
+    def _ignored_files(self) -> list[str]:
+        """Agents' instructions, the helpers of hooks, and what .worktreeinclude names."""
+        names = backend_for(self._run.settings).instruction_paths
+        wanted = [f":(glob)**/{name}" for name in names]
+        if hooks := self._hooks_in_checkout():
+            wanted.append(literal(hooks))
+        elsewhere = ("node_modules", "site-packages", "worktrees")
+        others = ("ls-files", "-z", "--others", "--full-name")
+        listed = self._git.paths(*others, *(f"--exclude={n}/" for n in elsewhere), "--", *wanted)
+        for folder in dict.fromkeys((self._checkout, self._run.project.root)):
+            if (folder / ".worktreeinclude").is_file():
+                listed += self._run.git(folder).paths(*others, "-i", "-X", ".worktreeinclude")
+        files = [path for path in dict.fromkeys(listed) if not path.endswith("/")]
+        return _ignored(self._git, files)
+
+    def _hooks_in_checkout(self) -> str | None:
+        path = self._hooks.path
+        if path is None or path.is_absolute() or not path.parts or ".." in path.parts:
+            return None
+        # husky points git at .husky/_, whose scripts call those in .husky.
+        return (path.parent if path.name == "_" and path.parent.parts else path).as_posix()
+
+    @cached_property
+    def _users_ignore_rules(self) -> bytes:
+        config_home = os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config"
+        named = self._git.maybe("config", "--type=path", "core.excludesFile")
+        path = self._checkout / named if named else Path(config_home, "git", "ignore")
+        return path.read_bytes() if os.path.isfile(path) else b""
+
+
+def _entry_holding(path: str, entries: set[str]) -> str:
+    own = PurePosixPath(path)
+    return next((str(entry) for entry in (own, *own.parents) if str(entry) in entries), "")
+
+
+def _ignored(git: Git, paths: list[str]) -> list[str]:
+    if not paths:
+        return []
+    done = git.attempt("check-ignore", "-z", "--stdin", stdin=nul_separated(paths))
+    return [path for path in os.fsdecode(done.stdout).split("\0") if path]

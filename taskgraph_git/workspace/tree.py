@@ -1,0 +1,99 @@
+"""One of the loop's worktrees, and how git and other programs are run in it."""
+
+import os
+import re
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from taskgraph_git.git.command import config_variables
+from taskgraph_git.run.commands import Site
+from taskgraph_git.run.run import Run
+from taskgraph_git.tasks.project import OWNER_FILE, Project
+
+_IGNORE_FILE = "taskgraph-ignore"
+_CONFIG_FILE = "taskgraph-config"
+# What we keep in its git folder.
+OWN_FILES = (OWNER_FILE, _IGNORE_FILE, _CONFIG_FILE, "git-crypt")
+
+
+def state_of(path: Path) -> str:
+    """Differs once the file is written to."""
+    try:
+        found = path.lstat()
+    except OSError:
+        return ""
+    return f"{found.st_mtime_ns} {found.st_size}"
+
+
+def ignore_rules(paths: Iterable[str]) -> list[str]:
+    """Lines of a gitignore file that match just these paths."""
+    return [f"/{_escaped(path)}" for path in paths if "\n" not in path]
+
+
+class Tree:
+    def __init__(self, run: Run, folder: Path, hooks_off: Mapping[str, str]) -> None:
+        project = self._project = run.project
+        git_dir = Project(folder).git_dir
+        assert project.checkout and git_dir
+        self.folder, self.git_dir = folder, git_dir.resolve()
+        self.project_folder = folder / project.root.relative_to(project.checkout)
+        self.git = run.git(folder)
+        self.git_without_hooks = self.git.using(hooks_off)
+        self._env: dict[str, str] = {}
+        if (self.git_dir / _IGNORE_FILE).exists():
+            self._use_own_ignore_file()
+
+    @property
+    def site(self) -> Site:
+        self.project_folder.mkdir(parents=True, exist_ok=True)
+        # For this worktree alone: tests may make repositories of their own.
+        include = (f"includeIf.gitdir:{_escaped(str(self.git_dir))}.path", self._config_file)
+        return Site(self.project_folder, self._env | config_variables(os.environ, [include]))
+
+    def use(self, env: Mapping[str, str]) -> None:
+        """Give these variables to everything that runs here, git's hooks included."""
+        self._env |= env
+        self.git = self.git.using(env=env)
+
+    def mark_as_ours(self) -> None:
+        """Commands that are typed in it then work on the live tasks, and not on its copy."""
+        self._write(OWNER_FILE, os.fsencode(self._project.root))
+
+    def ignore(self, users_rules: bytes, paths: Iterable[str]) -> None:
+        """Have git ignore the paths here and nowhere else. This replaces core.excludesFile."""
+        self._write(_IGNORE_FILE, users_rules + os.fsencode("\n".join(["", *ignore_rules(paths)])))
+        self._write(_CONFIG_FILE, b'[core]\nexcludesFile = "%s"\n' % self._quoted_ignore_file())
+        self._use_own_ignore_file()
+
+    def head(self) -> str:
+        return self.git("rev-parse", "HEAD")
+
+    def read(self, path: str) -> bytes | None:
+        file = self.folder / path
+        return file.read_bytes() if file.is_file() else None
+
+    def unlock(self) -> None:
+        """Call it when no agent is at work here: a killed git leaves its lock behind."""
+        for name in ("index.lock", "HEAD.lock"):
+            (self.git_dir / name).unlink(missing_ok=True)
+
+    @property
+    def _config_file(self) -> str:
+        return str(self.git_dir / _CONFIG_FILE)
+
+    def _quoted_ignore_file(self) -> bytes:
+        return re.sub(rb'(["\\])', rb"\\\1", os.fsencode(self.git_dir / _IGNORE_FILE))
+
+    def _use_own_ignore_file(self) -> None:
+        setting = {"core.excludesFile": str(self.git_dir / _IGNORE_FILE)}
+        self.git = self.git.using(setting)
+        self.git_without_hooks = self.git_without_hooks.using(setting)
+
+    def _write(self, name: str, data: bytes) -> None:
+        path = self.git_dir / name
+        path.unlink(missing_ok=True)  # It may have been replaced by a link.
+        path.write_bytes(data)
+
+
+def _escaped(path: str) -> str:
+    return re.sub(r"([\\*?\[ ])", r"\\\1", path)
