@@ -6,6 +6,8 @@ from typing import Annotated
 
 import typer
 
+from taskgraph_git.cli import proposals
+from taskgraph_git.cli.common import interactive
 from taskgraph_git.cli.flags import with_flags
 from taskgraph_git.cli.loop import LoopFlags, carry_out, new_run
 from taskgraph_git.cli.plan import NumTasksOption, shape_line
@@ -14,6 +16,7 @@ from taskgraph_git.cli.setup import project_to_set_up
 from taskgraph_git.config import load_settings
 from taskgraph_git.errors import UsageError
 from taskgraph_git.install.first_commit import set_up_and_commit
+from taskgraph_git.install.proposals import SETUP, VERIFY, propose
 from taskgraph_git.loop import preflight
 from taskgraph_git.loop.engine import run_loop
 from taskgraph_git.loop.max_cost import Ask
@@ -39,16 +42,26 @@ def go(
             "`go` has to spend on a plan before it can show one.",
             "Run `taskgraph parse-prd FILE`, then `taskgraph loop --dry-run`.",
         )
+    proposed, accepted = propose(project, settings), {}
+    if flags.verify is not None:
+        proposed.pop(VERIFY, None)
+    if interactive() and not flags.as_json:
+        proposed, accepted = {}, proposals.ask_about(proposed)
+        settings = settings._replace(
+            verify_command=accepted.get(VERIFY, settings.verify_command),
+            setup_command=accepted.get(SETUP, settings.setup_command),
+        )
+        options = flags.options(settings)
     require_trust(project, settings, given=flags.trust, read_only=False)
     preflight.starting_branch(project, replace(options, workers=0, reviewers=0))
-    project, done = set_up_and_commit(project, file)
+    project, done = set_up_and_commit(project, file, accepted)
     branch = preflight.starting_branch(project, options)
     tag = project.current_tag(project.read(), flags.tag)
     agents = new_run(project, tag, settings, flags, options)
     run = agents.run
 
     def work(ask: Ask | None) -> None:
-        for line in done:
+        for line in (*done, *proposals.in_words(accepted), *proposals.how_to_accept(proposed)):
             run.notice(line)
         planner = Planner(agents)
         state = writing.plan_state(planner, file)

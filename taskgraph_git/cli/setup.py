@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from taskgraph_git.cli import proposals
 from taskgraph_git.cli.common import (
     JsonOption,
     ProjectOption,
@@ -14,9 +15,10 @@ from taskgraph_git.cli.common import (
     open_project,
     print_json,
 )
-from taskgraph_git.config import set_setting
+from taskgraph_git.config import load_settings
 from taskgraph_git.errors import TaskgraphError
 from taskgraph_git.install import setup
+from taskgraph_git.install.proposals import SETUP, VERIFY, propose
 from taskgraph_git.tasks.project import Project
 from taskgraph_git.ui.text import count, one_line, paint, wrapped
 
@@ -40,6 +42,9 @@ def init(
     verify: Annotated[
         str | None, typer.Option("--verify", metavar="CMD", help="Set loop.verifyCommand.")
     ] = None,
+    setup_command: Annotated[
+        str | None, typer.Option("--setup", metavar="CMD", help="Set loop.setupCommand.")
+    ] = None,
     yes: YesOption = False,
     project: ProjectOption = None,
     as_json: JsonOption = False,
@@ -50,21 +55,27 @@ def init(
         raise TaskgraphError("This project is not in a git repository.", "Run `git init` first.")
     done = [] if merge_driver else setup.create_files(opened)
     done += setup.install_driver(opened) if opened.checkout else []
-    proposed = None if merge_driver or verify else setup.propose_verify_command(opened)
-    if proposed and not as_json and (yes or interactive()):
-        accepted = yes or typer.confirm(f"Check every merge with `{proposed}`?", default=True)
-        verify, proposed = proposed if accepted else None, None
-    if verify:
-        set_setting(opened, ["loop", "verifyCommand"], verify)
-        done.append(f"Merges are checked with `{verify}`")
+    given = {key: text for key, text in ((VERIFY, verify), (SETUP, setup_command)) if text}
+    setup.set_commands(opened, given)
+    proposed = {} if merge_driver else propose(opened, load_settings(opened))
+    if not as_json and (yes or interactive()):
+        given |= proposed if yes else proposals.ask_about(proposed)
+        setup.set_commands(opened, given)
+        proposed = {}
+    done += proposals.in_words(given)
     if as_json:
-        return print_json(root=str(opened.root), changes=done, proposedVerifyCommand=proposed)
+        return print_json(
+            root=str(opened.root),
+            changes=done,
+            proposedVerifyCommand=proposed.get(VERIFY),
+            proposedSetupCommand=proposed.get(SETUP),
+        )
     for line in done or ["Already set up"]:
         print(f"{paint('✓', 'green')} {one_line(line)}")
     if opened.checkout is None:
         print(wrapped("Not a git repository: run `git init`, then this again, for the driver."))
-    if proposed:
-        print(f"\nTo check every merge before it lands:\n  taskgraph init --verify '{proposed}'")
+    for text in proposals.how_to_accept(proposed):
+        print(f"\n{text}")
     if done and not merge_driver:
         print('\nNext: commit these files, then `taskgraph add-task --title "…"`')
         print("or `taskgraph parse-prd FILE`.")

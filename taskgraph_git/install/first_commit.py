@@ -1,5 +1,6 @@
 """What `go` does before it plans: a repository, our files, and a commit that holds them."""
 
+from collections.abc import Mapping
 from pathlib import Path
 
 from taskgraph_git.git.command import Git, literal
@@ -8,7 +9,9 @@ from taskgraph_git.install import setup
 from taskgraph_git.tasks.project import Project
 
 
-def set_up_and_commit(project: Project, prd: Path) -> tuple[Project, list[str]]:
+def set_up_and_commit(
+    project: Project, prd: Path, commands: Mapping[str, str]
+) -> tuple[Project, list[str]]:
     """Returns the project, which may now be in a repository, and what was done."""
     done = []
     if project.checkout is None:
@@ -20,6 +23,7 @@ def set_up_and_commit(project: Project, prd: Path) -> tuple[Project, list[str]]:
     git = Git(project.checkout)
     users_own = {*status_of(git).changed}
     done += setup.create_files(project) + setup.install_driver(project)
+    setup.set_commands(project, commands)
     paths = {*status_of(git).changed} - users_own
     if git.commit_id("HEAD") is None:
         # What an earlier try left, and the PRD, belong in the first commit too.

@@ -1,8 +1,8 @@
 """What `init` does. Every step can run twice, and keeps what the user has."""
 
-import re
+from collections.abc import Mapping
 
-from taskgraph_git.config import load_settings
+from taskgraph_git.config import set_setting
 from taskgraph_git.executable import own_executable
 from taskgraph_git.git.command import Git
 from taskgraph_git.git.driver_setup import DRIVER_KEY, driver_command
@@ -11,21 +11,7 @@ from taskgraph_git.tasks import disk
 from taskgraph_git.tasks.file import EMPTY_FILE
 from taskgraph_git.tasks.project import Project
 
-_IGNORED = ("/worktrees/", "/local/", "/progress.txt", "/state.json", ".*.tmp")
-# The first file that is found, and holds the pattern, decides.
-_CHECKS = (
-    ("Makefile", r"(?m)^test\s*:", "make test"),
-    ("pnpm-lock.yaml", "", "pnpm test"),
-    ("yarn.lock", "", "yarn test"),
-    ("package.json", r'"test"\s*:\s*"(?!echo \\"Error)', "npm test"),
-    ("Cargo.toml", "", "cargo test"),
-    ("go.mod", "", "go test ./..."),
-    ("uv.lock", "pytest", "uv run pytest"),
-    ("pytest.ini", "", "python3 -m pytest"),
-    ("pyproject.toml", "pytest", "python3 -m pytest"),
-    ("pom.xml", "", "mvn -q test"),
-    ("gradlew", "", "./gradlew test"),
-)
+_IGNORED = ("/local/", "/progress.txt", "/state.json", ".*.tmp")
 
 
 def create_files(project: Project) -> list[str]:
@@ -71,12 +57,6 @@ def attributes_name_driver(project: Project) -> bool:
     return answer.endswith(": merge: taskgraph")
 
 
-def propose_verify_command(project: Project) -> str | None:
-    """The command that seems to run this project's tests, unless one is configured."""
-    if load_settings(project).verify_command:
-        return None
-    for name, pattern, command in _CHECKS:
-        path = project.root / name
-        if path.is_file() and re.search(pattern, path.read_text(errors="replace")):
-            return command
-    return None
+def set_commands(project: Project, commands: Mapping[str, str]) -> None:
+    for key, command in commands.items():
+        set_setting(project, ["loop", key], command)
