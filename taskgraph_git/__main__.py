@@ -29,7 +29,24 @@ def _report(error: TaskgraphError) -> int:
     return error.exit_code
 
 
+def _use_utf8() -> None:
+    """Tasks, prompts and git's output are UTF-8, so under any other locale start again in that."""
+    if sys.getfilesystemencoding() != "utf-8":
+        own = len(sys.orig_argv) - len(sys.argv[1:])
+        arguments = [_as_utf8(argument) for argument in sys.argv[1:]]
+        python = map(os.fsencode, (sys.executable, "-Xutf8", *sys.orig_argv[1:own]))
+        os.execv(sys.executable, [*python, *arguments])
+
+
+def _as_utf8(argument: str) -> bytes:
+    """Text that was typed in the locale's encoding is converted. A path must stay as it is."""
+    typed = os.fsencode(argument)
+    is_utf8 = typed.decode(errors="replace").encode() == typed
+    return typed if is_utf8 or os.path.lexists(typed) else argument.encode(errors="surrogateescape")
+
+
 def main() -> None:
+    _use_utf8()
     # A tasks file is millions of small objects with no garbage among them.
     gc.set_threshold(1_000_000)
     for stream in (sys.stdout, sys.stderr):
