@@ -1,8 +1,8 @@
 import itertools
 import json
+import os
 import random
 import sys
-import time
 
 import pytest
 
@@ -11,7 +11,21 @@ from support.repo import Repo, finished, task
 from support.tools import SOURCE
 
 DYING_LOOP = SOURCE / "tests" / "support" / "dying_loop.py"
-STRIDE = 6
+# Each kill costs two runs, so only CI tries every step.
+STRIDE = 12
+FIRST_STEPS = range(1, STRIDE + 1) if os.environ.get("CI") else [5]
+SEEDS = int(os.environ.get("TASKGRAPH_TEST_SEEDS", 2))
+CARELESS = """
+    if role == "integrator":
+        keep_both_sides()
+    else:
+        sh(f"taskgraph note {task[0]} 'by {task[0]}'; echo {task[0]} >> shared.txt")
+        sh("touch bad" if (task, attempt) == ("2", 1) else "rm -f bad")
+        write(f"task-{task[0]}.txt")
+        sh("git add -A -- . :!README.md && git commit -qm Work")
+        sh("taskgraph set-status 1.1 done" if task == "1" else "true")
+        done()
+"""
 STEADY = """
     keep_both_sides() if role == "integrator" else (sh(f"echo {task} >> shared.txt"), finish())
 
@@ -37,7 +51,7 @@ def assert_done_means_landed(repo):
 
 
 @pytest.mark.parametrize("kind", ["parallel", "alone", "conflict"])
-@pytest.mark.parametrize("first", range(1, STRIDE + 1))
+@pytest.mark.parametrize("first", FIRST_STEPS)
 def test_a_kill_at_every_step(repo, agent, folder, kind, first):
     mode = () if kind == "alone" else ("--parallel", "--merge")
     repo.write("shared.txt", "")
@@ -63,25 +77,6 @@ def test_a_kill_at_every_step(repo, agent, folder, kind, first):
     assert step > 30
 
 
-@pytest.mark.parametrize("seed", range(4))
-def test_kills_at_random_moments(repo, agent, seed):
-    repo.write("shared.txt", "")
-    repo.plan(
-        task(1), task(2), task(3), task(4, 1), task(5, 2), task(6, 4, 5), verifyCommand="true"
-    )
-    agent.does(STEADY)
-    moments = random.Random(seed)
-    for _ in range(8):
-        loop = repo.start_loop("--parallel", "--merge")
-        time.sleep(moments.uniform(0.3, 1.5))
-        loop.kill()
-        finished(loop, None)
-        assert_done_means_landed(repo)
-    repo.parallel()
-    assert {*repo.read("shared.txt").split()} == {*"123456"}
-    assert_whole(repo, agent, "123456")
-
-
 def test_a_cost_is_counted_even_if_no_run_follows_the_kill(repo, agent):
     repo.plan(task(1))
     agent.does("""
@@ -96,3 +91,36 @@ def test_a_cost_is_counted_even_if_no_run_follows_the_kill(repo, agent):
     finished(loop, -9)
     eventually(lambda: repo.json("report")["status"] == "killed")
     assert repo.json("usage")["total"]["usd"] == 0.7
+
+
+@pytest.mark.parametrize("mode", [(), ("--parallel", "--merge")], ids=["alone", "parallel"])
+@pytest.mark.parametrize("seed", range(SEEDS))
+def test_the_rules_hold_after_kills_at_random_git_calls(repo, agent, mode, seed):
+    repo.write("shared.txt", "")
+    tasks = [task(1, subtasks=[task(1)]), task(2), task(3, 1, colour="red"), task(4, 2, 3)]
+    repo.plan(*tasks, verifyCommand="test ! -e bad")
+    repo.write("README.md", "stashed\n")
+    repo.git("stash")
+    repo.write("README.md", "uncommitted\n")
+    agent.does(CARELESS)
+    calls = random.Random(seed)
+    for _ in range(8):
+        tip = repo.git("rev-parse", "main")
+        dying = (sys.executable, DYING_LOOP, f"git:{calls.randint(5, 70)}")
+        repo.run(*dying, "loop", "--trust", *mode, code=None)
+        repo.git("merge-base", "--is-ancestor", tip, "main")
+        assert_done_means_landed(repo)
+    repo.loop(*mode)
+
+    # Nothing is lost.
+    assert repo.read("README.md") == "uncommitted\n"
+    assert repo.git("show", "stash:README.md") == "stashed"
+    assert repo.tasks(revision="HEAD")["3"]["colour"] == "red"
+    assert all(f"by {id}" in task["details"] for id, task in repo.tasks(revision="HEAD").items())
+    assert set(repo.read("shared.txt").split()) == set("1234")
+    # Only code that passes lands, or in the checkout is called done.
+    for tip in repo.git("rev-list", "--walk-reflogs", "main").split()[:-1]:
+        is_red = "bad" in repo.git("ls-tree", "--name-only", tip).split()
+        assert not (is_red and (mode or repo.statuses(revision=tip)["2"] == "done"))
+    repo.git("checkout", "README.md")
+    assert_whole(repo, agent, "1234")
