@@ -1,0 +1,78 @@
+"""One check at a time, on everything that is queued."""
+
+import pytest
+
+from support.agent import eventually
+from support.repo import finished, task
+
+LOG = 'echo $(ls task-*.txt 2>/dev/null | tr -dc 0-9) >> "$HOME/checked"'
+# Task 1's check lasts until the test lets it go, so that the others queue up behind it.
+HOLD = (
+    '[ ! -e task-1.txt ] || { touch "$HOME/agent/checking"; '
+    'until [ -e "$HOME/agent/go" ]; do sleep 0.05; done; }'
+)
+
+
+def queue_behind_the_first(repo, agent, number, check, breaks=""):
+    repo.plan(*map(task, range(1, number + 1)), verifyCommand=f"{LOG}; {HOLD}; {check}")
+    agent.does(f"""
+        task == "1" or wait_for("checking")
+        sh("touch bad" if (task, attempt) == ("{breaks}", 1) else "rm -f bad")
+        finish()
+    """)
+    loop = repo.start_loop("--parallel", number, "--merge")
+
+    def queued():
+        runs = repo.json("status")["runs"]
+        return sum(entry["phase"] == "queued" for run in runs for entry in run["tasks"])
+
+    agent.wait_for("checking")
+    eventually(lambda: queued() == number - 1)
+    agent.announce("go")
+    finished(loop)
+    return (repo.home / "checked").read_text().split()
+
+
+def test_all_that_is_queued_is_checked_together(repo, agent):
+    assert queue_behind_the_first(repo, agent, 5, "true") == ["1", "12345"]
+    repo.assert_tidy()
+
+
+def test_a_failing_batch_is_split_until_the_culprit_is_known(repo, agent):
+    queue_behind_the_first(repo, agent, 6, "test ! -e bad", breaks="4")
+    assert sorted(agent.tasks()) == [*"1234456"]
+    for tip in repo.git("rev-list", "--walk-reflogs", "main").split():
+        assert "bad" not in repo.git("ls-tree", "--name-only", tip).split()
+    repo.assert_tidy()
+
+
+def test_checks_never_overlap_even_between_two_loops(repo, agent):
+    alone = "mkdir ~/busy || touch ~/overlapped; sleep 0.2; rmdir ~/busy; true"
+    repo.plan(*map(task, range(1, 5)), verifyCommand=alone)
+    for loop in [repo.start_loop("--parallel", 2) for _ in range(2)]:
+        finished(loop)
+    assert set(repo.statuses().values()) == {"review"}
+    assert not (repo.home / "overlapped").exists()
+
+
+@pytest.mark.parametrize("merge", [(), ("--merge",)])
+def test_verify_jobs_lets_checks_overlap_with_numbers_of_their_own(repo, agent, merge):
+    both = "for i in $(seq 200); do [ -e ~/in-3 -a -e ~/in-4 ] && exit; sleep 0.05; done; false"
+    mark = 'touch "$HOME/agent/checking" ~/in-$TASKGRAPH_WORKER'
+    check = f"ls task-*.txt || exit 0; {mark}; {both}"
+    setup = "echo $TASKGRAPH_WORKER > worker"
+    repo.plan(task(1), task(2), verifyCommand=check, verifyJobs=2, setupCommand=setup)
+    agent.does("""
+        assert Path("worker").read_text().strip() == os.environ["TASKGRAPH_WORKER"]
+        task == "1" or wait_for("checking")
+        finish()
+    """)
+    assert "flaky" not in repo.loop("--parallel", 2, *merge).stdout
+    assert sorted(call.env["TASKGRAPH_WORKER"] for call in agent.calls()) == ["1", "2"]
+
+
+def test_garbage_collection_during_a_check_stops_nothing(repo, agent):
+    prune = 'git -C "$TASKGRAPH_PROJECT_ROOT" gc -q --prune=now; true'
+    queue_behind_the_first(repo, agent, 3, prune)
+    assert (len(agent.calls()), set(repo.statuses(revision="HEAD").values())) == (3, {"done"})
+    repo.git("fsck", "--strict")
