@@ -115,7 +115,7 @@ def _develop(work: Work, mode: Mode) -> Work:
         noun = "iteration" if mode.max_iterations == 1 else "iterations"
         reason = f"it reached the limit of {mode.max_iterations} {noun}"
         if strikes.last_failure:
-            reason += f" ({strikes.last_failure})"
+            reason += f", and {strikes.last_failure}"
         return _hold(work, Hold.BLOCKED, reason)
     return replace(work, action=Action.OPEN)
 

@@ -91,9 +91,15 @@ def write_statuses(project: Project, task: Task, work: Work) -> None:
         if part.status != status and (is_news or not changes.has_changed(key, part)):
             edits.set_field(part, "status", status)
         if key == own and work.hold in SET_ASIDE:
-            edits.add_note(part, f"Set aside by the loop: {work.reason[:_NOTE_KEPT]}")
+            edits.add_note(part, f"Set aside by the loop: {_shortened(work.reason)}")
     if work.branch is None and "done" in work.subtasks.values() and task.status == "pending":
         edits.set_field(task, "status", "in-progress")  # So that its other subtasks are ready.
+
+
+def _shortened(reason: str) -> str:
+    """A check's output ends on what failed."""
+    first, newline, output = reason.partition("\n")
+    return first[:_NOTE_KEPT] + newline + output[-_NOTE_KEPT:]
 
 
 def _message(works: Sequence[tuple[Work, str]]) -> str:

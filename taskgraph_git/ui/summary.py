@@ -11,6 +11,7 @@ from taskgraph_git.ui.text import count, one_line, paint, safe, table, wrapped
 
 _TROUBLE = ("held", "blocked", "failed")
 _MOST_ROWS = 60
+_OUTPUT_LINES = 7
 
 
 def exit_code(view: RunView) -> int:
@@ -56,7 +57,9 @@ def _why_left(task: TaskView, view: RunView) -> str:
     state = {"held": "cannot land", "blocked": "is blocked"}.get(
         task.outcome or "", "is unfinished"
     )
-    reason = "\n    ".join(safe(task.reason).strip().split("\n")[:8])
+    # A test runner ends on what failed.
+    first, *output = safe(task.reason).strip().split("\n")
+    reason = "\n    ".join([first, *output[-_OUTPUT_LINES:]])
     kept = f"\n  Its work is on {task.branch}." if task.branch else ""
     return f"Task {one_line(task.ref.id)} {state}{f': {reason}' if reason else '.'}{kept}"
 

@@ -27,9 +27,10 @@ def test_ways_to_settle_spend_after_a_squash(repo, choice, spend):
     repo.git("commit", "--no-edit")
 
 
-def test_the_setting_settles_it_without_stopping(repo):
+@pytest.mark.parametrize("merge", [{"spend": "exact"}, {"Spend": " Exact"}])
+def test_the_setting_settles_it_without_stopping(repo, merge):
     squash_and_spend_again(repo)
-    repo.on("main", lambda: repo.configure(merge={"spend": "exact"}))
+    repo.on("main", lambda: repo.configure(merge=merge))
     repo.git("merge", "side")
     assert repo.spend() == {"1": (7, 3)}
 
