@@ -82,7 +82,6 @@ class MergeQueue:
         return entry.verdict
 
     def about_to_land(self) -> list[TaskRef]:
-        """Those for which it is worth keeping a worker free."""
         if self._reserved or (self._checks and self._checks.seconds > self._brief_seconds()):
             return []
         return [entry.candidate.task for entry in list(self._entries) if not entry.conflicts]

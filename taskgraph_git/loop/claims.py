@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection
 from pathlib import Path
-from typing import IO
+from typing import IO, Protocol
 
 from taskgraph_git.loop.lifecycle import keeps_journal
 from taskgraph_git.loop.store import Journals
@@ -13,35 +13,72 @@ from taskgraph_git.tasks.project import Project
 from taskgraph_git.tasks.running import Changes
 
 
+class Claims(Protocol):
+    def take(self, chosen: Task, begin: Callable[[Work, Task], Work]) -> Work | None:
+        """Claim a task or subtask, unless it has changed since it was chosen."""
+        ...
+
+    def release(self, work: Work) -> None:
+        """Work that is still claimed keeps its journal, from which the next run recovers it."""
+        ...
+
+    def abandoned(self) -> list[tuple[Work, Task]]:
+        """Take over what dead runs held, and kept work whose task has been finished since."""
+        ...
+
+
 class FileClaims:
     def __init__(self, project: Project, tag: str, branches: Collection[str] | None = None) -> None:
         """With `branches`, the names that are in use, new work gets a branch of its own."""
         self._project, self._tag, self._branches = project, tag, branches
-        self.journals = Journals(project)
+        self._journals = Journals(project)
         self._locks: dict[str, IO[str]] = {}
 
     def take(self, chosen: Task, begin: Callable[[Work, Task], Work]) -> Work | None:
-        """Claim a task or subtask, unless it has changed since it was chosen."""
         with self._project.lock():
             graph = self._project.read().graph(self._tag)
             unit = graph.find(chosen.id)
             if unit is None or (unit.ref, unit.status) != (chosen.ref, chosen.status):
                 return None
-            work = self.journals.by_task(graph).get(unit.top.id)
+            work = self._journals.by_task(graph).get(unit.top.id)
             if work and (work.claimed or is_locked(self._path(work))):
                 return None
             if work and work.branch is None and self._branches is not None:
-                self.journals.remove(work)  # What a sequential run began is on the branch.
+                self._journals.remove(work)  # What a sequential run began is on the branch.
                 work = None
-            work = work or self.journals.new(unit.top, self._branches)
-            if not self.hold(work, unit.top):
+            work = work or self._journals.new(unit.top, self._branches)
+            if not self._hold(work, unit.top):
                 return None
             self._changes(work).forget()
             work = begin(work, unit)
-            self.journals.save(work)
+            self._journals.save(work)
             return work
 
-    def hold(self, work: Work, task: Task) -> bool:
+    def release(self, work: Work) -> None:
+        with self._project.lock():
+            if work.claimed or keeps_journal(work):
+                self._journals.save(work)
+            else:
+                self._journals.remove(work)
+            if not work.claimed:
+                self._changes(work).forget()
+            self._path(work).unlink(missing_ok=True)
+            self._locks.pop(work.name).close()
+
+    def abandoned(self) -> list[tuple[Work, Task]]:
+        found = []
+        with self._project.lock():
+            for path in claims_folder(self._project, self._tag).glob("*"):
+                if not is_locked(path):
+                    path.unlink()
+            graph = self._project.read().graph(self._tag)
+            for task_id, work in self._journals.by_task(graph).items():
+                task = graph.get(task_id)
+                if (work.claimed or work.action or task.finished) and self._hold(work, task):
+                    found.append((work, task))
+        return found
+
+    def _hold(self, work: Work, task: Task) -> bool:
         """Lock the work, unless a live loop has it. The caller holds the project's lock."""
         lock = try_lock(self._path(work))
         if lock:
@@ -50,32 +87,6 @@ class FileClaims:
             lock.flush()
             self._locks[work.name] = lock
         return lock is not None
-
-    def release(self, work: Work) -> None:
-        """Work that is still claimed keeps its journal, from which the next run recovers it."""
-        with self._project.lock():
-            if work.claimed or keeps_journal(work):
-                self.journals.save(work)
-            else:
-                self.journals.remove(work)
-            if not work.claimed:
-                self._changes(work).forget()
-            self._path(work).unlink(missing_ok=True)
-            self._locks.pop(work.name).close()
-
-    def abandoned(self) -> list[tuple[Work, Task]]:
-        """Take over what dead runs held, and kept work whose task has been finished since."""
-        found = []
-        with self._project.lock():
-            for path in claims_folder(self._project, self._tag).glob("*"):
-                if not is_locked(path):
-                    path.unlink()
-            graph = self._project.read().graph(self._tag)
-            for task_id, work in self.journals.by_task(graph).items():
-                task = graph.get(task_id)
-                if (work.claimed or work.action or task.finished) and self.hold(work, task):
-                    found.append((work, task))
-        return found
 
     def _changes(self, work: Work) -> Changes:
         return Changes(self._project.state_dir, work.name, work.prior)

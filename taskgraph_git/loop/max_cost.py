@@ -1,7 +1,8 @@
 """--max-cost: checking in with the user before the cap could be passed."""
 
+import threading
 from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from functools import cached_property
 from typing import NamedTuple
 
@@ -62,9 +63,9 @@ class MaxCost:
             self._follow(question, Answer("stop"))
         else:
             # In a thread, so that running agents can finish and land while the user thinks.
-            thread = ThreadPoolExecutor(1)
-            self._asked = (question, thread.submit(self._ask, question))
-            thread.shutdown(wait=False)
+            answer: Future[Answer] = Future()
+            threading.Thread(target=_put, args=(self._ask, question, answer), daemon=True).start()
+            self._asked = (question, answer)
         return False
 
     def is_too_early_for_another(self, busy_workers: int) -> bool:
@@ -105,3 +106,10 @@ class MaxCost:
         agents = [agent for view in views for agent in view.agents.values()]
         costs = [agent.counted for agent in agents if agent.role == "developer" and agent.counted]
         return sum(costs) // len(costs) if costs else _GUESSED_COST
+
+
+def _put(ask: Ask, question: CheckIn, answer: Future[Answer]) -> None:
+    try:
+        answer.set_result(ask(question))
+    except Exception as error:
+        answer.set_exception(error)

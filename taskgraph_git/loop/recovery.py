@@ -12,6 +12,7 @@ from taskgraph_git.loop.lifecycle import advance, keeps_branch
 from taskgraph_git.loop.options import Mode
 from taskgraph_git.loop.records import Records, subject_for
 from taskgraph_git.loop.reports import Report, subtask_event, verdict_in
+from taskgraph_git.loop.store import Journals
 from taskgraph_git.loop.work import Action, Stage, Work
 from taskgraph_git.run.folders import worktree_root
 from taskgraph_git.run.markers import Marker, markers
@@ -43,7 +44,7 @@ def recover(run: Run, records: Records, target: LocalBranch | None) -> None:
             run.notice(f"Carrying on after a run that was cut off, which held: {', '.join(held)}.")
         ended = [(_wind_down(run, records, target, work, task), task) for work, task in found]
         for work, _ in ended:
-            claims.journals.save(work)
+            Journals(project).save(work)
         records.release([(work, subject_for(task)) for work, task in ended if work.claimed])
         for work, _ in ended:
             claims.release(_close(run, records, root, work))
@@ -53,8 +54,15 @@ def recover(run: Run, records: Records, target: LocalBranch | None) -> None:
 
 
 def remove_branch(project: Project, git: Git, root: Path, work: Work) -> None:
-    trash.throw_away(project, Path(work.place.folder or root / work.name))
+    _remove_worktree(project, root, work)
     git.attempt("branch", "-D", str(work.branch))
+
+
+def _remove_worktree(project: Project, root: Path, work: Work) -> None:
+    """The journal names it only once it is set up."""
+    trash.throw_away(project, root / work.name)
+    if work.place.folder:
+        trash.throw_away(project, Path(work.place.folder))
 
 
 def _close_run(run: Run, root: Path, marker: Marker) -> None:
@@ -119,7 +127,7 @@ def _close(run: Run, records: Records, root: Path, work: Work) -> Work:
             remove_branch(project, run.git(project.checkout), root, work)
             work = advance(work, Event(Kind.MOVED, place=Place()), _CAUTIOUS)
         elif not work.place.has_worktree:
-            trash.throw_away(project, root / work.name)  # It may be half made.
+            _remove_worktree(project, root, work)
     report = Report(run, records, work)
     report.merge_edits()
     report.folder.remove()

@@ -1,6 +1,7 @@
 """Where steps run: on threads of this process, and in the merge queue."""
 
 from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Protocol
 
 from taskgraph_git.errors import TaskgraphError
 from taskgraph_git.land.queue import Candidate, Fate, MergeQueue, Verdict
@@ -22,6 +23,14 @@ _EVENTS = {
     Fate.OBSTRUCTED: Kind.OBSTRUCTED,
     Fate.STOPPED: Kind.STOPPED,
 }
+
+
+class Runner(Protocol):
+    def submit(self, step: Step) -> Future[Result]: ...
+
+    def about_to_land(self) -> list[TaskRef]:
+        """Those for whose dependents it is worth keeping a worker free."""
+        ...
 
 
 class Threads:

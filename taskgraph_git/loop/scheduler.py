@@ -13,14 +13,15 @@ from taskgraph_git.agent.backend import Outcome
 from taskgraph_git.errors import TaskgraphError
 from taskgraph_git.loop.announcements import SENDS_BACK, announce, announce_progress
 from taskgraph_git.loop.backlog import Backlog
-from taskgraph_git.loop.claims import FileClaims
+from taskgraph_git.loop.claims import Claims
 from taskgraph_git.loop.context import Context
 from taskgraph_git.loop.decisions import decision_on
 from taskgraph_git.loop.events import Claim, Event, Kind
 from taskgraph_git.loop.lifecycle import advance
 from taskgraph_git.loop.limits import Denial, Limits, Permit
-from taskgraph_git.loop.runner import Threads
+from taskgraph_git.loop.runner import Runner
 from taskgraph_git.loop.step import Assignment, Result, Resumable, Step
+from taskgraph_git.loop.store import Journals
 from taskgraph_git.loop.work import Action, Hold, Work
 from taskgraph_git.tasks import running
 from taskgraph_git.tasks.graph import Graph, Task, TaskRef
@@ -53,14 +54,15 @@ class Scheduler:
     def __init__(
         self,
         context: Context,
-        claims: FileClaims,
+        claims: Claims,
         limits: Limits,
-        runner: Threads,
+        runner: Runner,
         before_spending: Callable[[Work | None], None],
     ) -> None:
         self._context, self._run, self._mode = context, context.run, context.options.mode
         self._claims, self._limits, self._runner = claims, limits, runner
         self._before_spending = before_spending
+        self._journals = Journals(self._run.project)
         self._backlog = Backlog(context, limits)
         self._active: list[_Active] = []
         self._inbox: SimpleQueue[tuple[_Active, Future[Result]]] = SimpleQueue()
@@ -145,7 +147,7 @@ class Scheduler:
     # Claiming.
 
     def _claim_next(self, graph: Graph) -> None:
-        works = self._claims.journals.by_task(graph)
+        works = self._journals.by_task(graph)
         active = [each.work for each in self._active]
         for unit in self._backlog.choose(graph, works, active, self._runner.about_to_land()):
             kept = works.get(unit.top.id)
@@ -266,7 +268,7 @@ class Scheduler:
             if event.kind in (*SENDS_BACK, Kind.SCORED_LOW):
                 self._limits.allow_one_more()
         if active.work.has_task and active.work.action:
-            self._claims.journals.save(active.work)
+            self._journals.save(active.work)
 
 
 def _can_be_withdrawn(active: _Active) -> bool:

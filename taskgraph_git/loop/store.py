@@ -73,7 +73,8 @@ class Journals:
     def _migrate_from_format_1(self, journal: Json) -> None:
         journal["hold"] = Hold.FAILED if journal.pop("retry", False) else None
         journal["subtasks"] = dict.fromkeys(journal.pop("finished_subtasks", ()), "done")
-        if journal.get("has_worktree"):
+        journal["has_loose_work"] = journal["has_worktree"]
+        if journal["branch"]:
             journal["folder"] = str(self._project.folder / "worktrees" / journal["name"])
 
 

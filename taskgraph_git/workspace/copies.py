@@ -15,6 +15,8 @@ from taskgraph_git.errors import TaskgraphError
 # Both share blocks with the original where the file system can.
 _COPY = ("cp", "-cRp") if sys.platform == "darwin" else ("cp", "-a", "--reflink=auto")
 _LARGEST_SCRIPT = 1 << 20
+# On a line of its own, or in quotes.
+_WHOLE_PATH = re.compile(rb"(?:^|(?<=['\"]))/[^'\"\r\n]+", re.MULTILINE)
 
 
 class Relocation:
@@ -24,25 +26,27 @@ class Relocation:
         self.checkout, self.worktree = checkout, worktree
 
     def of_path(self, path: str) -> str:
-        return _moved(path, str(self.checkout), str(self.worktree)) or path
+        """Unchanged unless it leads into the checkout, which it may do through a link."""
+        old, new = str(self.checkout), str(self.worktree)
+        if not os.path.isabs(path):
+            return path
+        return _moved(path, old, new) or _moved(os.path.realpath(path), old, new) or path
 
     def of_text(self, text: bytes) -> bytes:
         old, new = os.fsencode(self.checkout), os.fsencode(self.worktree)
         forms = {old: new, f"file://{quote(old)}".encode(): f"file://{quote(new)}".encode()}
         either = b"|".join(map(re.escape, forms))
         pattern = rb"(?<![\w.-])(%s)(?![^/\\\s'\":;,)])" % either
-        return re.sub(pattern, lambda found: forms[found[1]], text)
+        text = re.sub(pattern, lambda found: forms[found[1]], text)
+        return _WHOLE_PATH.sub(lambda found: os.fsencode(self.of_path(os.fsdecode(found[0]))), text)
 
-    def rewrite(self, folder: Path, patterns: Iterable[str]) -> list[Path]:
-        """Make those files of a copy name the worktree. Returns the ones that changed."""
-        changed = []
+    def rewrite(self, folder: Path, patterns: Iterable[str]) -> None:
+        """Make those files of a copy name the worktree."""
         for path in (path for pattern in patterns for path in folder.glob(pattern)):
             text = read_script(path)
-            is_own = path.resolve().is_relative_to(folder)
+            is_own = not path.is_symlink() and path.resolve().is_relative_to(folder)
             if is_own and (moved := self.of_text(text)) != text:
                 replace_content(path, moved)
-                changed.append(path)
-        return changed
 
 
 def read_script(path: Path) -> bytes:

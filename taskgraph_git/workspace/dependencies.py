@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import threading
 from functools import cached_property
 from pathlib import Path, PurePosixPath
@@ -14,7 +15,9 @@ from taskgraph_git.workspace.python_env import OuterEnvironment
 
 # Files that installing leaves among the sources, and that importing them needs.
 _INSTALLED_FILES = ("_version.py", "*.so", ".pnp.*", ".yarn/install-state.gz")
-_INSTALLED_FOLDERS = ("node_modules", "*.egg-info", ".yarn/cache", ".yarn/unplugged")
+# Libraries often have git ignore these.
+_LOCK_FILES = ("package-lock.json", "pnpm-lock.yaml", "yarn.lock", "poetry.lock", "uv.lock")
+_INSTALLED_FOLDERS = ("node_modules", "*.egg-info", ".yarn", ".yarn/cache", ".yarn/unplugged")
 # pnpm writes the checkout's path into these.
 _NODE_FILES_WITH_PATHS = (".bin/*", ".pnpm/node_modules/.bin/*", ".pnpm-workspace-state*.json")
 _PATH_LISTS = ("PATH", "PYTHONPATH", "NODE_PATH", "VIRTUAL_ENV")
@@ -26,7 +29,7 @@ def is_installed_folder(path: Path) -> bool:
 
 
 def is_installed_file(path: str) -> bool:
-    return any(PurePosixPath(path).match(pattern) for pattern in _INSTALLED_FILES)
+    return any(PurePosixPath(path).match(pattern) for pattern in _INSTALLED_FILES + _LOCK_FILES)
 
 
 class Dependencies:
@@ -37,6 +40,8 @@ class Dependencies:
 
     def folders_among(self, untracked: list[str]) -> list[str]:
         folders = [path for path in untracked if is_installed_folder(self._checkout / path)]
+        if self._inner and (inner := str(self._inner.relative_to(self._checkout))) not in folders:
+            folders.append(inner)  # It lies deep in an untracked folder, as direnv's does.
         if re.search(r"\bnpm ci\b", self._run.settings.setup_command or ""):
             # It begins by deleting this one.
             own = self._run.project.root / "node_modules"
@@ -47,7 +52,11 @@ class Dependencies:
         relocation = Relocation(self._checkout, worktree)
         for path in folders:
             copy = worktree / path
-            if not (copy.parent.is_dir() and copy.parent.resolve().is_relative_to(worktree)):
+            if not copy.parent.resolve().is_relative_to(worktree):
+                continue
+            if self._checkout / path == self._inner:
+                copy.parent.mkdir(parents=True, exist_ok=True)
+            if not copy.parent.is_dir():
                 continue  # This commit does not have the package that it belongs to.
             Mirror(relocation, path).update()
             if python_env.is_environment(copy):
@@ -92,9 +101,14 @@ class Dependencies:
     @cached_property
     def _inner(self) -> Path | None:
         """The environment in the checkout that is active, or that has the project installed."""
-        if active := os.environ.get("VIRTUAL_ENV"):
-            folder = Path(active).parent.resolve() / Path(active).name
-            return folder if folder.is_relative_to(self._checkout) else None
+        active = Path(shutil.which("python3") or os.devnull).absolute().parent.parent
+        if not python_env.is_environment(active):
+            active = Path(os.environ.get("VIRTUAL_ENV") or os.devnull)
+        folder = active.parent.resolve() / active.name
+        if python_env.is_environment(folder) and self._checkout in folder.parents:
+            return folder
+        if os.environ.get("VIRTUAL_ENV"):
+            return None
         found = (path.parent for path in sorted(self._run.project.root.glob("*/pyvenv.cfg")))
         return next((path for path in found if python_env.links_to(path, self._checkout)), None)
 
@@ -112,9 +126,5 @@ class Dependencies:
 
 def _if_there(relocation: Relocation, path: str) -> str:
     """A folder of tools that git does not track may exist only in the checkout."""
-    real = os.path.realpath(path) if os.path.isabs(path) else path
-    for spelling in (path, real):
-        moved = relocation.of_path(spelling)
-        if moved != spelling and os.path.exists(moved):
-            return moved
-    return path
+    moved = relocation.of_path(path)
+    return moved if os.path.exists(moved) else path

@@ -49,25 +49,14 @@ class Pool:
         self._numbers = count(1)
         self._background = ThreadPoolExecutor(1)
 
-    def reopen(self, folder: Path) -> Tree:
-        """A worktree that is set up."""
+    def reopen(self, folder: Path) -> Tree | None:
+        """A worktree that was set up earlier, unless it is gone."""
+        if not self._is_still_there(folder):
+            return None
         tree = self._tree(folder)
+        tree.mark_as_ours()  # The project may have moved.
         tree.use(self.setup.dependencies.variables(folder))
         return tree
-
-    def is_still_there(self, folder: Path) -> bool:
-        """Whether a worktree that an earlier run left can be used."""
-        if (folder / ".git").is_file() and not trash.is_another_clones(self._project, folder):
-            if not is_worktree_of(self._project, folder):  # The project's folder was renamed.
-                with disk.locked(self._listing_lock):
-                    self._git.attempt("worktree", "repair", str(folder))
-            if is_worktree_of(self._project, folder):
-                self._tree(folder).mark_as_ours()
-                return True
-            aside = folder.rename(folder.with_name(f"{folder.name}-{self._run.id}"))
-            self._run.notice(f"git has forgotten a worktree. Its files are kept in {aside}.")
-        trash.throw_away(self._project, folder)
-        return False
 
     def is_checked_out(self, ref: str) -> bool:
         with disk.locked(self._listing_lock):
@@ -125,6 +114,18 @@ class Pool:
 
     def _tree(self, folder: Path) -> Tree:
         return Tree(self._run, folder, self._hooks.off)
+
+    def _is_still_there(self, folder: Path) -> bool:
+        if (folder / ".git").is_file() and not trash.is_another_clones(self._project, folder):
+            if not is_worktree_of(self._project, folder):  # The project's folder was renamed.
+                with disk.locked(self._listing_lock):
+                    self._git.attempt("worktree", "repair", str(folder))
+            if is_worktree_of(self._project, folder):
+                return True
+            aside = folder.rename(folder.with_name(f"{folder.name}-{self._run.id}"))
+            self._run.notice(f"git has forgotten a worktree. Its files are kept in {aside}.")
+        trash.throw_away(self._project, folder)
+        return False
 
     def _is_reusable(self, tree: Tree) -> bool:
         # What a sandboxed agent left must not reach the next.

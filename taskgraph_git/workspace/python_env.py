@@ -42,7 +42,8 @@ def is_environment(folder: Path) -> bool:
 def links_to(environment: Path, checkout: Path) -> bool:
     """Whether something in the checkout is installed in it as editable."""
     files = (path for pattern in _LINKS for path in environment.glob(f"{_SITE}/{pattern}"))
-    return any(os.fsencode(checkout) in read_script(path) for path in files)
+    elsewhere = Relocation(checkout, Path(os.devnull))
+    return any(elsewhere.of_text(text) != text for text in map(read_script, files))
 
 
 def relocate_copy(environment: Path, relocation: Relocation) -> None:
@@ -50,8 +51,7 @@ def relocate_copy(environment: Path, relocation: Relocation) -> None:
     relocation.rewrite(environment, in_site)
     scripts = (path for path in environment.glob("bin/*") if not path.is_symlink())
     for script in scripts:
-        text = read_script(script)
-        if body := _script_body(text, os.fsencode(relocation.checkout)):
+        if body := _script_body(read_script(script), b""):
             replace_content(script, _launcher(environment) + body)
     relocation.rewrite(environment, ["bin/*"])
 
@@ -107,9 +107,10 @@ class OuterEnvironment:
     def _programs(self) -> list[tuple[Path, bytes]]:
         """Each with its Python code, if it is a script that this Python runs."""
         folders = self.scripts[:1] if self.is_isolated else self.scripts
+        python_folder = b"" if self.is_isolated else os.fsencode(Path(self.prefix, "bin"))
         found = []
         for path in (path for folder in folders for path in Path(folder).glob("*")):
-            body = _script_body(read_script(path), os.fsencode(Path(self.prefix, "bin")))
+            body = _script_body(read_script(path), python_folder)
             if body or (self.is_isolated and not path.name.lower().startswith("activate")):
                 found.append((path, body))
         return found
@@ -143,11 +144,11 @@ def _absolute(line: bytes, site: Path) -> bytes:
 
 
 def _script_body(text: bytes, python_folder: bytes) -> bytes:
-    """Its code, if a Python under that folder runs it. Installers write one of two openings."""
+    """Its code, if a Python in that folder runs it. Installers write one of two openings."""
     lines = 3 if text.startswith(b"#!/bin/sh\n'''exec'") else 1
     *opening, body = text.split(b"\n", lines)
-    after_folder = b"".join(opening).partition(python_folder)[2]
-    return body if text.startswith(b"#!") and b"/python" in after_folder else b""
+    names_it = python_folder + b"/python" in b"".join(opening)
+    return body if text.startswith(b"#!") and names_it else b""
 
 
 def _launcher(environment: Path) -> bytes:

@@ -32,9 +32,7 @@ class Worktree:
         self.place = place
 
     def pick_up(self, *, is_integrating: bool) -> bool:
-        if self.place.has_worktree and not self._pool.is_still_there(Path(self.place.folder)):
-            self._forget_worktree()
-        if self.place.has_worktree:
+        if self._has_worktree():
             self._opened().unlock()
         if is_integrating and self.place.conflicts:
             return True
@@ -51,7 +49,7 @@ class Worktree:
         return False
 
     def open(self, subject: str, worker: int) -> None:
-        if self.place.has_worktree and Path(self.place.folder).is_relative_to(self._checkout):
+        if self._has_worktree() and Path(self.place.folder).is_relative_to(self._checkout):
             # Tools in there would find the checkout's files, so the work moves out.
             self.keep(subject)
             self.close(keep=True)
@@ -76,7 +74,7 @@ class Worktree:
         return tree.site
 
     def collect(self) -> TaskEdits | None:
-        if not self.place.has_worktree:
+        if not self._has_worktree():
             return None
         tree, path = self._opened(), self._tasks_path
         tree.unlock()
@@ -94,19 +92,20 @@ class Worktree:
         return differ_in_code(self._git, self.place.before, self._opened().head(), self._tasks_path)
 
     def finish(self, subject: str) -> None:
-        if self.place.has_worktree:
+        if self._has_worktree():
             self._take_back_setups_changes()
             self._commit(f"Finish {subject}", with_hooks=True)
             mistakes.refuse_botched_merge(self._opened().git, self.place)
 
     def misplaced_work(self) -> str | None:
-        if not self.place.has_worktree:
+        if not self._has_worktree():
             return None
         return mistakes.misplaced_work(self._opened().git, self._branch, self.place)
 
     def keep(self, subject: str) -> int:
+        has_worktree = self._has_worktree()
         self._update(has_loose_work=bool(self.place.merging))
-        if self.place.has_worktree and not self.place.merging:
+        if has_worktree and not self.place.merging:
             try:
                 self._commit(f"{_PARKED} {subject}", with_hooks=False)
             except Mistake:
@@ -119,7 +118,7 @@ class Worktree:
     def close(self, *, keep: bool) -> None:
         if keep and self.place.has_loose_work:
             self._run.notice(f"{self._branch} has uncommitted work in {self.place.folder}.")
-        elif self.place.has_worktree:
+        elif self._has_worktree():
             self._pool.give_up(self._opened())
             self._forget_worktree()
         if self.place.base and not keep:
@@ -182,12 +181,19 @@ class Worktree:
         self._update(base=tip, head=self._opened().head())
         return True
 
-    def _opened(self, worker: int = 0) -> Tree:
-        """It is made when it is first needed: work that only has to land needs none."""
+    def _has_worktree(self) -> bool:
+        """Anybody may have deleted it since the last step."""
         if self._tree is None and self.place.has_worktree:
             self._tree = self._pool.reopen(Path(self.place.folder))
-        if self._tree is None:
+            if self._tree is None:
+                self._forget_worktree()
+        return self._tree is not None
+
+    def _opened(self, worker: int = 0) -> Tree:
+        """It is made when it is first needed: work that only has to land needs none."""
+        if not self._has_worktree():
             self._tree = self._make(worker)
+        assert self._tree
         return self._tree
 
     def _make(self, worker: int) -> Tree:

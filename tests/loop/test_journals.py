@@ -100,3 +100,16 @@ def test_format_1_work_in_the_checkout_carries_on(repo, agent):
     repo.loop()
     assert (agent.tasks(), repo.statuses(revision="HEAD")) == (["1"], {"1": "done"})
     repo.assert_tidy()
+
+
+def test_format_1_a_half_made_worktree_is_cleared_away(repo, agent):
+    leave_format_1(repo, "in-progress")
+    repo.write(JOURNAL, json.dumps(json.loads(repo.read(JOURNAL)) | {"has_worktree": False}))
+    repo.parallel()
+    repo.assert_tidy()
+
+
+def test_format_1_uncommitted_work_outlives_a_cancellation(repo, agent):
+    leave_format_1(repo, "cancelled", claimed=False)
+    repo.parallel()
+    assert repo.read(f"{OLD_WORKTREE}/begun.txt") == "paid for\n"

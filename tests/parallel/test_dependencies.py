@@ -40,14 +40,15 @@ def python_project(repo, environment, layout):
     repo.write(f"{'src/' if layout == 'src' else ''}shop/__init__.py", "RATE = 1\nFEE = 1\n")
     repo.write("check.py", "import shop; assert (shop.RATE, shop.FEE) == (1, 1)")
     repo.write("pyproject.toml", "")
-    repo.write(".gitignore", "__pycache__/\n.venv/\n")
+    repo.write(".gitignore", "__pycache__/\n.venv/\n.direnv/\n")
     repo.run(sys.executable, "-m", "venv", "--without-pip", environment)
     site = next(environment.glob("lib/*/site-packages"))
+    checkout = environment.parent if environment.parent.is_symlink() else repo.path
     if layout == "src":
-        (site / "__editable__.shop.pth").write_text(f"{repo.path}/src\n")
+        (site / "__editable__.shop.pth").write_text(f"{checkout}/src\n")
     else:
         (site / "__editable__.shop.pth").write_text("import __editable___shop_finder\n")
-        (site / "__editable___shop_finder.py").write_text(FINDER.format(path=repo.path))
+        (site / "__editable___shop_finder.py").write_text(FINDER.format(path=checkout))
     (site / "runner.py").write_text("exec(open('check.py').read())")
     launcher = f"#!/bin/sh\n'''exec' \"{environment}/bin/python\" \"$0\" \"$@\"\n' '''\n"
     (environment / "bin/run-tests").write_text(launcher + "import runner\n")
@@ -68,9 +69,13 @@ def activate(repo, environment):
         ("my repo/not-ignored", "src", False, "'{environment}/bin/run-tests'"),
         ("home/venv", "src", True, "{environment}/bin/run-tests"),
         ("home/venv", "flat", True, "run-tests"),
+        ("my repo/.direnv/python", "src", True, "run-tests"),
+        ("link/.venv", "src", True, "run-tests"),
+        ("link/.venv", "flat", False, ".venv/bin/run-tests"),
     ],
 )
 def test_an_editable_install(repo, agent, folder, place, layout, is_active, check):
+    (folder / "link").symlink_to(repo.path)
     environment = folder / place
     check = check.format(environment=environment)
     repo.plan(task(1), task(2), verifyCommand=check)
@@ -134,3 +139,11 @@ def test_a_node_workspace(repo, agent, folder, link):
     repo.parallel("--max-iterations", 1, code=1)
     assert repo.statuses(revision="HEAD") == {"1": "blocked", "2": "done"}
     repo.run("node", "check.js")
+
+
+def test_a_lock_file_that_git_ignores_reaches_setup(repo, agent):
+    repo.write(".gitignore", "package-lock.json\n")
+    repo.plan(task(1), setupCommand="test -f package-lock.json")
+    repo.write("package-lock.json", "{}")
+    repo.parallel()
+    assert "package-lock.json" in agent.calls()[0].files
