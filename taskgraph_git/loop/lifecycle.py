@@ -226,7 +226,8 @@ def _stopped(work: Work, event: Event, mode: Mode) -> Work:
 
 @_on(Kind.SCORED_HIGH, Kind.ACCEPTED)
 def _passed_review(work: Work, event: Event, mode: Mode) -> Work:
-    return _land(replace(work, reviewed=True, reviews=(), feedback=""), mode)
+    work = replace(work, reviewed=True, reviews=(), feedback="", awaits_acceptance=False)
+    return _land(work, mode)
 
 
 # Facts.

@@ -91,10 +91,7 @@ class Limits:
             return self.refuse(ending) if ending else Denial.NOT_YET
         if self._shares and budget:
             self._shares.reserved += budget
-        taken = {permit.worker for permit in self._permits}
-        free = (worker for worker in count(1) if worker not in taken)
-        worker = last_worker if last_worker and last_worker not in taken else next(free)
-        self._permits.append(Permit(role, worker, budget))
+        self._permits.append(Permit(role, self._free_worker(last_worker), budget))
         if role == "developer":
             self._admitted += 1
         return self._permits[-1]
@@ -142,6 +139,12 @@ class Limits:
         if is_developer and self._max_cost.is_too_early_for_another(len(self._permits)):
             return Denial.NOT_YET
         return None
+
+    def _free_worker(self, preferred: int) -> int:
+        taken = {permit.worker for permit in self._permits}
+        if preferred and preferred not in taken:
+            return preferred
+        return next(worker for worker in count(1) if worker not in taken)
 
     def _running(self, role: str) -> int:
         return sum(permit.role == role for permit in self._permits)

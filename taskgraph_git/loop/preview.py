@@ -62,12 +62,19 @@ def preview(project: Project, graph: Graph, options: Options, settings: Settings
     for task in order:
         score = scores.of(task) if task else None
         setup = developer_setup(score, options, settings)
-        like = history.get(setup, everything)
         only_lands = task is not None and task.id in lands
-        parts = len(task.parent.subtasks) if task and task.parent else 1
-        estimate = 0 if only_lands else round(mean(like) / parts) if like else None
+        estimate = 0 if only_lands else _estimate(task, history.get(setup, everything))
         steps.append(Step(task, score, setup, only_lands, estimate))
-    return Preview(steps, not options.workers and len(steps) == most != limit, len(everything))
+    is_cut_short = not options.workers and len(steps) == most and most != limit
+    return Preview(steps, is_cut_short, len(everything))
+
+
+def _estimate(task: Task | None, earlier_costs: list[int]) -> int | None:
+    if not earlier_costs:
+        return None
+    if task and task.parent:
+        return round(mean(earlier_costs) / len(task.parent.subtasks))
+    return round(mean(earlier_costs))
 
 
 def _history(project: Project) -> dict[Setup, list[int]]:

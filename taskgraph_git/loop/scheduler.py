@@ -221,10 +221,7 @@ class Scheduler:
             return None
         if answer is Denial.NOT_YET:
             return answer
-        if role == "feedback":
-            return Kind.BRIEFED  # The developer can read the findings as they are.
-        is_acceptable = role == "qa" or (role == "developer" and work.awaits_acceptance)
-        return Kind.ACCEPTED if limits.accepts_work and is_acceptable else Kind.STOPPED
+        return _without_an_agent(work, accepts_work=limits.accepts_work)
 
     def _give_back(self, active: _Active, outcomes: list[Outcome]) -> None:
         if permit := active.permit:
@@ -276,3 +273,13 @@ def _can_be_withdrawn(active: _Active) -> bool:
     work = active.work
     is_over = not work.claimed or work.hold is Hold.WITHDRAWN or (work.landed and work.branch)
     return work.has_task and not (active.is_running or is_over)
+
+
+def _without_an_agent(work: Work, *, accepts_work: bool) -> Kind:
+    """What becomes of work whose next agent may not start."""
+    if work.action is Action.BRIEF:
+        return Kind.BRIEFED  # The developer can read the findings as they are.
+    only_lacks_review = work.action is Action.SCORE or work.awaits_acceptance
+    if accepts_work and only_lacks_review:
+        return Kind.ACCEPTED
+    return Kind.STOPPED

@@ -101,9 +101,12 @@ def next_unit(
         return None if is_taken or unit.finished else unit
     for begun_id, work in works.items():
         task = graph.get(begun_id)
-        is_owed = work.feedback or (work.owes_check and not task.subtasks)
-        was_sent_back = task.status in ("pending", "in-progress") and is_owed
-        is_free = begun_id not in taken and not clashing_fields(task)
-        if is_free and (was_sent_back or work.is_resumable(task.status)):
+        if begun_id not in taken and not clashing_fields(task) and _is_begun(task, work):
             return task
     return queries.next_task(graph, taken)
+
+
+def _is_begun(task: Task, work: Work) -> bool:
+    if task.status not in fields.OPEN:
+        return work.is_resumable(task.status)
+    return bool(work.feedback) or (work.owes_check and not task.subtasks)
