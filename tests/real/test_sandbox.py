@@ -11,6 +11,11 @@ from support.tools import program
 
 MODES = pytest.mark.parametrize("mode", [(), ("--parallel", "--merge")], ids=["alone", "parallel"])
 
+BREAKING_AGENT = f"""#!/bin/sh
+echo 'RATE = 2' > src/shop.py && {FINISH} >/dev/null
+echo '{{"type": "result", "subtype": "success", "total_cost_usd": 0.1}}'
+"""
+
 
 @pytest.fixture
 def sandbox(repo):
@@ -102,3 +107,21 @@ def test_without_isolation_the_run_refuses_to_start(repo, agent):
     (folder / "bwrap").chmod(0o755)
     assert "no namespaces" in repo.loop("--sandbox", env=only, code=1).stderr
     assert agent.calls() == []
+
+
+@MODES
+def test_the_users_environment_leads_to_the_checked_code_inside_too(repo, sandbox, mode):
+    environment = repo.home / "venv"
+    repo.run(sys.executable, "-m", "venv", "--without-pip", environment)
+    site = next(environment.glob("lib/*/site-packages"))
+    (site / "shop.pth").write_text(str(repo.path / "src"))
+    repo.write("src/shop.py", "RATE = 1\n")
+    repo.env["VIRTUAL_ENV"] = str(environment)
+    repo.env["PATH"] = f"{environment}/bin{os.pathsep}{repo.env['PATH']}"
+    program = repo.write("../home/bin/agent", BREAKING_AGENT)
+    program.chmod(0o755)
+    check = "python3 -Bc 'import shop; assert shop.RATE == 1'"
+    repo.plan(task(1), verifyCommand=check, agentCommand=str(program))
+    out = repo.loop("--sandbox", "--max-iterations", 1, *mode, code=1).stdout
+    assert "AssertionError" in out
+    assert repo.statuses(revision="HEAD") == {"1": "blocked"}
