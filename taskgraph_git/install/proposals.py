@@ -12,12 +12,13 @@ from taskgraph_git.tasks.project import Project
 
 VERIFY, SETUP = "verifyCommand", "setupCommand"
 
+_PNPM = "pnpm install --config.confirmModulesPurge=false"
+# A lock file, and how to install if it is committed, and if git ignores it.
 _NODE_INSTALLS = (
-    ("pnpm-lock.yaml", "pnpm install --frozen-lockfile --config.confirmModulesPurge=false"),
-    (".yarnrc.yml", "yarn install --immutable"),
-    ("yarn.lock", "yarn install --frozen-lockfile"),
-    ("package-lock.json", "npm ci"),
-    ("npm-shrinkwrap.json", "npm ci"),
+    ("pnpm-lock.yaml", f"{_PNPM} --frozen-lockfile", f"{_PNPM} --no-frozen-lockfile"),
+    ("yarn.lock", "yarn install --frozen-lockfile", "yarn install"),
+    ("package-lock.json", "npm ci", "npm install"),
+    ("npm-shrinkwrap.json", "npm ci", "npm install"),
 )
 _OTHER_CHECKS = (
     ("Cargo.toml", "cargo test"),
@@ -47,6 +48,10 @@ class _Files:
     def has(self, name: str) -> bool:
         return (self.root / name).is_file()
 
+    def is_ignored(self, *names: str) -> bool:
+        """Whether git ignores any of them."""
+        return bool(self.project.checkout and Git(self.root).maybe("check-ignore", "--", *names))
+
     def mention(self, pattern: str, *names: str) -> bool:
         paths = (path for name in names for path in self.root.glob(name) if path.is_file())
         return any(re.search(pattern, path.read_text("utf-8", "replace")) for path in paths)
@@ -70,8 +75,9 @@ def _check(files: _Files) -> str | None:
 
 
 def _node_install(files: _Files) -> str | None:
-    if locked := next((command for name, command in _NODE_INSTALLS if files.has(name)), None):
-        return locked
+    for lock_file, frozen, unfrozen in _NODE_INSTALLS:
+        if files.has(lock_file):
+            return unfrozen if files.is_ignored(lock_file) else frozen
     if files.mention(r'"(dependencies|devDependencies|workspaces)"\s*:', "package.json"):
         return "npm install --no-package-lock"
     return None
@@ -99,7 +105,7 @@ def _has_built_packages(files: _Files) -> bool:
     for manifest in git.paths("ls-files", "-z", "--", ":(glob)**/package.json"):
         is_named = files.mention(rf'"(\./)?({folders})/', manifest)
         outputs = [str(Path(manifest).with_name(name)) + "/" for name in _BUILD_FOLDERS]
-        if is_named and git.maybe("check-ignore", "--", *outputs):
+        if is_named and files.is_ignored(*outputs):
             return True
     return False
 
@@ -134,8 +140,12 @@ def _settings_of(environment: Path) -> bytes:
 
 
 def _python_setup(files: _Files) -> list[str]:
-    if tool := _python_tool(files):
-        return ["uv sync --inexact" if tool == "uv" else "poetry install"]
+    tool = _python_tool(files)
+    if tool == "uv":
+        return ["uv sync --inexact"]
+    if tool == "poetry":
+        relock = ["poetry lock"] if files.is_ignored("poetry.lock") else []
+        return [*relock, "poetry install"]
     environment = _environment(files)
     if environment is None or not (environment / "bin" / "pip").exists():
         return []

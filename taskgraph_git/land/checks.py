@@ -48,6 +48,13 @@ class Checks:
             "No task is to blame. Fix the branch, then run this again.",
         )
 
+    def needs_uncommitted_files(self, result: CommandResult) -> TaskgraphError:
+        return TaskgraphError(
+            f"On the last commit, {self.complaint(result, 2000)}",
+            "It passes in your checkout, so it needs something that is not committed. Commit that, "
+            "list it in .worktreeinclude, or have loop.setupCommand make it.",
+        )
+
     def judge(self, commit: str) -> CommandResult:
         """A failure counts only if it happens again."""
         result = self.run_once(commit)
@@ -91,7 +98,7 @@ class Checks:
                 setup.run(tree, commit, worker)
             except SetupFailed as error:
                 return CommandResult(False, error.message)
-            command = setup.dependencies.command_for(tree.folder, self.command)
+            command = setup.dependencies.check_for(tree.folder, self.command)
             return shell(self._run, command, tree.site.for_worker(worker), should_stop)
 
     def _note(self, key: str, result: CommandResult) -> None:

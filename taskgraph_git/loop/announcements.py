@@ -13,7 +13,7 @@ def announce(run: Run, event: Event, work: Work) -> None:
     """`work` is as the event has left it."""
     if not work.has_task:
         return
-    if event.kind in SENDS_BACK:
+    if event.kind in SENDS_BACK and work.hold is not Hold.ATTENTION:
         run.emit("sent_back", task=work.ref, reason=event.reason)
     # Dependents start as soon as work has landed, before that is recorded.
     last = Kind.LANDED if work.landed and work.branch else Kind.RELEASED

@@ -63,8 +63,8 @@ def finish(job: Job) -> Event | None:
         job.workspace.finish(job.assignment.subject)
     except Mistake as mistake:
         return Event(Kind.MISTAKE, str(mistake))
-    # Asked only once: a stash may be meant, and a task may well need no change.
-    was_asked = Kind.MISPLACED_WORK in job.work.strikes.warnings
+    # In a worktree all is committed by now, and a stash may be meant, so it is asked only once.
+    was_asked = job.work.branch and Kind.MISPLACED_WORK in job.work.strikes.warnings
     if not was_asked and (problem := job.workspace.misplaced_work()):
         return Event(Kind.MISPLACED_WORK, problem)
     return None

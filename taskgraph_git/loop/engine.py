@@ -71,7 +71,7 @@ def _context(agents: Agents, options: Options, branch: str | None) -> Iterator[C
         recover(run, records, target)
         pool = checks = None
         if run.project.checkout and mode.is_gated and not options.picks_own_work:
-            pool = stack.enter_context(closing(Pool(run)))
+            pool = stack.enter_context(closing(Pool(run, options.verify)))
         if options.verify and not options.picks_own_work:
             checks = Checks(run, options.verify, pool, options.workers or 1)
         yield Context(run, agents, options, records, target, pool, checks)

@@ -11,6 +11,8 @@ from taskgraph_git.workspace import trash
 from taskgraph_git.workspace.pool import Pool
 from taskgraph_git.workspace.tree import Tree
 
+_TRIAL_FILE = "taskgraph-trial.txt"
+
 
 class Rehearsal:
     def __init__(self, context: Context) -> None:
@@ -56,25 +58,18 @@ class Rehearsal:
         tree = pool.open(tip, branch=branch)
         try:
             pool.setup.run(tree, tip, 1)
+            # Never with nothing staged: a hook that stashes would then pop the user's stash.
+            (tree.folder / _TRIAL_FILE).write_text("A trial of the hook.\n")
+            tree.git_without_hooks("add", "--force", "--", _TRIAL_FILE)
             refusal = _refusal_in(tree)
-            if refusal is not None:
-                # It may refuse just because nothing is staged.
-                last_code = (
-                    "rev-list",
-                    "-1",
-                    "--no-merges",
-                    "HEAD",
-                    "--",
-                    ":!" + target.tasks_path,
-                )
-                tree.git_without_hooks.attempt("reset", "-q", "--soft", f"{tree.git(*last_code)}~")
-                refusal = _refusal_in(tree)
+            if refusal is not None and _stage_last_commit(tree, target.tasks_path):
+                refusal = _refusal_in(tree)  # It may only dislike that file.
         finally:
             pool.give_up(tree)
             target.git.attempt("update-ref", "-d", f"refs/heads/{branch}")
         if refusal is not None:
             raise TaskgraphError(
-                f"Your pre-commit hook refuses committed code in a worktree.\n{refusal}".strip(),
+                f"Your pre-commit hook refuses every change in a worktree.\n{refusal}".strip(),
                 "No agent was started. If it needs ignored files, list them in .worktreeinclude, "
                 "or have loop.setupCommand make them.",
             )
@@ -96,12 +91,7 @@ class Rehearsal:
         if result.ok or self._run.interrupted.is_set():
             return
         if target and checks.passes_in_checkout():
-            raise TaskgraphError(
-                f"On the last commit, {checks.complaint(result, 2000)}",
-                "It passes in your checkout, so it needs something that is not committed. Commit "
-                "that, list it in .worktreeinclude, or have loop.setupCommand make it. "
-                "No agent was started.",
-            )
+            raise checks.needs_uncommitted_files(result)
         self._run.notice(
             f"Before any work, {checks.complaint(result, 1000)}\n"
             "No task is held to this check until it has passed once."
@@ -111,3 +101,11 @@ class Rehearsal:
 def _refusal_in(tree: Tree) -> str | None:
     done = tree.git.attempt("hook", "run", "--ignore-missing", "pre-commit")
     return tree.git.failure(("hook",), done).output if done.returncode else None
+
+
+def _stage_last_commit(tree: Tree, tasks_path: str) -> bool:
+    git = tree.git_without_hooks
+    last_code = git("rev-list", "-1", "--no-merges", "HEAD", "--", f":!{tasks_path}")
+    git("reset", "-q", "--hard")
+    git.attempt("reset", "-q", "--soft", f"{last_code}~")
+    return git.maybe("diff", "--cached", "--quiet") is None

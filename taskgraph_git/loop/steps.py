@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from taskgraph_git.errors import TaskgraphError
+from taskgraph_git.land.checks import Checks
 from taskgraph_git.loop import developer, integrator, review
 from taskgraph_git.loop.context import Context, Job
 from taskgraph_git.loop.events import Event, Kind
@@ -10,6 +11,7 @@ from taskgraph_git.loop.lifecycle import SET_ASIDE, advance, keeps_branch
 from taskgraph_git.loop.reports import Report
 from taskgraph_git.loop.step import Result, Step
 from taskgraph_git.loop.work import Action, Stage
+from taskgraph_git.run.commands import CommandResult
 from taskgraph_git.run.run import Ending
 from taskgraph_git.workspace.setup import SetupFailed
 
@@ -42,7 +44,8 @@ def _pick_up(job: Job) -> Event:
     if not workspace.pick_up(is_integrating=work.stage is Stage.INTEGRATE):
         job.note(Event(Kind.BRANCH_LOST))
         if work.is_finished:
-            return Event(Kind.MISTAKE, "its branch was deleted")
+            lost = "its branch was deleted" if work.branch else "its commits were undone"
+            return Event(Kind.MISTAKE, lost)
     if not work.is_finished or workspace.place.merging:
         return Event(Kind.READY)
     Report(job.run, job.context.records, work).merge_edits(workspace)
@@ -68,22 +71,33 @@ def _check(job: Job) -> Event:
     job.run.emit("phase", task=work.ref, phase="checking")
     is_held_to_it = work.branch is not None or work.owes_check or checks.has_ever_passed
     result = checks.judge(place.head) if is_held_to_it else checks.run_once(place.head)
-    if work.branch and not (result.ok or job.context.options.starts_empty):
+    if result.ok:
+        return Event(Kind.CHECK_PASSED)
+    is_to_blame = is_held_to_it or _is_to_blame(job, checks, result)
+    if work.branch and not job.context.options.starts_empty:
         # The user may have committed something that fails by itself.
         without = checks.judge(job.target.position().tip)
         if not without.ok:
             raise checks.broken_branch(job.target.name, without)
-    if result.ok:
-        return Event(Kind.CHECK_PASSED)
     if job.run.interrupted.is_set():
         return Event(Kind.STOPPED)
-    if not is_held_to_it:
+    if not is_to_blame:
         return Event(Kind.CHECK_PASSED)
     complaint = checks.complaint(result)
     if place.leftovers:
         names = ", ".join(place.leftovers[:10])
         complaint += f"\nIt runs on the commit, and these are not committed: {names}"
     return Event(Kind.CHECK_FAILED, complaint)
+
+
+def _is_to_blame(job: Job, checks: Checks, result: CommandResult) -> bool:
+    """For a check that has never passed: only if it would with what its agent did not commit."""
+    place = job.work.place
+    if not (place.head and checks.passes_in_checkout()):
+        return False
+    if not place.leftovers:
+        raise checks.needs_uncommitted_files(result)
+    return True
 
 
 def _catch_up(job: Job) -> Event:

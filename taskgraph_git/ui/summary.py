@@ -52,7 +52,7 @@ def task_cost(task: TaskView) -> str:
 
 
 def _why_left(task: TaskView, view: RunView) -> str:
-    if not (task.branch or task.outcome == "blocked" or (view.workers and task.reason)):
+    if not (task.branch or task.outcome in ("blocked", "held") or (view.workers and task.reason)):
         return ""
     state = {"held": "cannot land", "blocked": "is blocked"}.get(
         task.outcome or "", "is unfinished"
@@ -66,7 +66,9 @@ def _why_left(task: TaskView, view: RunView) -> str:
 
 def next_step(view: RunView, same_command: str) -> str:
     outcomes = {task.outcome: task for task in reversed(view.tasks.values())}
-    if "held" in outcomes:
+    if (held := outcomes.get("held")) and not view.workers:
+        return f"commit its work, then taskgraph set-status {shlex.quote(held.ref.id)} done"
+    if held:
         return f"clear what is in the way, then {same_command}"
     if blocked := outcomes.get("blocked"):
         task_id = shlex.quote(blocked.ref.id)

@@ -18,7 +18,8 @@ class Place:
     # The head as it was when the worktree was set up, or in the checkout at the claim.
     start: str = ""
     # Changes that are no part of the work, with the state of each file: in a worktree those
-    # that setup made, and in the checkout the user's own.
+    # that setup made, and in the checkout the user's own. A large folder, with a slash, has
+    # the time at which setup had made it.
     local_files: Mapping[str, str] = field(default_factory=dict)
 
     # In a worktree only.

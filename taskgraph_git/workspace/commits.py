@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping
 
-from taskgraph_git.git.command import Git, GitError, nul_separated
+from taskgraph_git.git.command import Git, GitError, literal, nul_separated
 from taskgraph_git.git.operations import operation_in
 from taskgraph_git.git.status import Status, status_of
 from taskgraph_git.workspace.base import Mistake
@@ -18,8 +18,7 @@ def commit_all(
     """Put everything but what setup made on the branch. Returns its head, or raises Mistake."""
     git = tree.git if with_hooks else tree.git_without_hooks
     untouched = {path for path, was in local_files.items() if state_of(tree.folder / path) == was}
-    # git ignores the files that setup made, but one that the agent changed is a part of its work.
-    stage(git, [path for path in local_files.keys() - untouched if tree.read(path) is not None])
+    stage(git, _changed_since_setup(tree, local_files, untouched))
     status = status_of(tree.git)
     operation = operation_in(tree.git_dir).name
     if status.unmerged or operation not in ("", "merge"):
@@ -48,6 +47,22 @@ def stage(git: Git, paths: Collection[str]) -> None:
     if paths:
         names = nul_separated(sorted(path.rstrip("/") for path in paths))
         git("update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=names)
+
+
+def _changed_since_setup(
+    tree: Tree, local_files: Mapping[str, str], untouched: set[str]
+) -> list[str]:
+    """git ignores what setup made, but an agent's change there is a part of its work."""
+    changed = []
+    for path in local_files.keys() - untouched:
+        if (tree.folder / path).is_file():
+            changed.append(path)
+        elif local_files[path].isdigit():
+            others = ("ls-files", "-z", "--others", "--exclude-standard", "--", literal(path))
+            for file in tree.git_with_users_rules.paths(*others):
+                if (tree.folder / file).lstat().st_ctime_ns > int(local_files[path]):
+                    changed.append(file)
+    return changed
 
 
 def _return_to(tree: Tree, branch: str, status: Status) -> None:

@@ -7,6 +7,7 @@ import stat
 import subprocess
 import sys
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from urllib.parse import quote
 
@@ -14,9 +15,13 @@ from taskgraph_git.errors import TaskgraphError
 
 # Both share blocks with the original where the file system can.
 _COPY = ("cp", "-cRp") if sys.platform == "darwin" else ("cp", "-a", "--reflink=auto")
+# They hold what was compiled from the checkout's code.
+_CACHES = (".cache", ".vite", ".vite-temp")
 _LARGEST_SCRIPT = 1 << 20
 # On a line of its own, or in quotes.
 _WHOLE_PATH = re.compile(rb"(?:^|(?<=['\"]))/[^'\"\r\n]+", re.MULTILINE)
+
+_Entry = os.DirEntry[str]
 
 
 class Relocation:
@@ -74,30 +79,38 @@ class Mirror:
         self._target = str(relocation.worktree / path)
 
     def update(self) -> None:
-        if os.path.islink(self._target) or not os.path.isdir(self._target):
-            remove(self._target)
-            _copy_folder(self._source, self._target)
-        self._update_folder(self._source, self._target)
+        try:
+            if os.path.islink(self._target) or not os.path.isdir(self._target):
+                _copy_folder(self._source, self._target)
+            self._update_folder(self._source, self._target, left_out=_CACHES)
+        except OSError as error:
+            raise TaskgraphError(
+                f"{error.filename} could not be copied into a worktree: {error.strerror}.",
+                "Check the free space and permissions, or choose another loop.worktreeRoot.",
+            ) from None
 
-    def _update_folder(self, source: str, target: str) -> None:
+    def _update_folder(self, source: str, target: str, left_out: tuple[str, ...] = ()) -> None:
         copies = {entry.name: entry for entry in os.scandir(target)}
         for original in os.scandir(source):
-            path = os.path.join(target, original.name)
-            copy = copies.pop(original.name, None)
-            if original.is_symlink():
-                self._update_link(original.path, path, copy)
-            elif original.is_dir():
-                if not (copy and copy.is_dir(follow_symlinks=False)):
-                    remove(path)
-                    _copy_folder(original.path, path)
-                self._update_folder(original.path, path)
-            elif original.is_file() and not (copy and _stamp(copy) == _stamp(original)):
-                remove(path)
-                shutil.copy2(original.path, path)
+            if original.name not in left_out:
+                path = os.path.join(target, original.name)
+                with suppress(FileNotFoundError):  # The user's own tools are at work there.
+                    self._update_entry(original, path, copies.pop(original.name, None))
         for extra in copies.values():
             remove(extra.path)
 
-    def _update_link(self, original: str, path: str, copy: os.DirEntry[str] | None) -> None:
+    def _update_entry(self, original: _Entry, path: str, copy: _Entry | None) -> None:
+        if original.is_symlink():
+            self._update_link(original.path, path, copy)
+        elif original.is_dir():
+            if not (copy and copy.is_dir(follow_symlinks=False)):
+                _copy_folder(original.path, path)
+            self._update_folder(original.path, path)
+        elif original.is_file() and not (copy and _stamp(copy) == _stamp(original)):
+            remove(path)
+            shutil.copy2(original.path, path)
+
+    def _update_link(self, original: str, path: str, copy: _Entry | None) -> None:
         """A link into the checkout, as to a workspace's package, must lead into the worktree."""
         meant = os.path.normpath(os.path.join(os.path.dirname(original), os.readlink(original)))
         wanted = _moved(meant, self._source, self._target) or self._relocation.of_path(meant)
@@ -121,16 +134,13 @@ def _moved(path: str, old: str, new: str) -> str | None:
     return None
 
 
-def _stamp(entry: os.DirEntry[str]) -> tuple[int, int, int, int]:
+def _stamp(entry: _Entry) -> tuple[int, int, int, int]:
     found = entry.stat(follow_symlinks=False)
     return stat.S_IFMT(found.st_mode), found.st_mode & 0o700, found.st_size, found.st_mtime_ns
 
 
 def _copy_folder(source: str, target: str) -> None:
-    done = subprocess.run([*_COPY, source, target], capture_output=True, start_new_session=True)
-    if done.returncode:
-        said = done.stderr.decode(errors="replace").strip()[-1000:]
-        raise TaskgraphError(
-            f"{source} could not be copied into a worktree: {said}",
-            "Check the free space and permissions, or choose another loop.worktreeRoot.",
-        )
+    """What this fails to copy, the comparison that follows copies or reports."""
+    remove(target)
+    subprocess.run([*_COPY, source, target], capture_output=True, start_new_session=True)
+    os.makedirs(target, exist_ok=True)

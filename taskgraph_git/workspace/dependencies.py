@@ -33,16 +33,17 @@ def is_installed_file(path: str) -> bool:
 
 
 class Dependencies:
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: Run, check: str | None) -> None:
         assert run.project.checkout
         self._run, self._checkout = run, run.project.checkout
+        self._commands = [check or "", run.settings.setup_command or ""]
         self._lock = threading.Lock()
 
     def folders_among(self, untracked: list[str]) -> list[str]:
         folders = [path for path in untracked if is_installed_folder(self._checkout / path)]
         if self._inner and (inner := str(self._inner.relative_to(self._checkout))) not in folders:
             folders.append(inner)  # It lies deep in an untracked folder, as direnv's does.
-        if re.search(r"\bnpm ci\b", self._run.settings.setup_command or ""):
+        if re.match(r"npm ci\b(?![^;&]*--prefix)", self._run.settings.setup_command or ""):
             # It begins by deleting this one.
             own = self._run.project.root / "node_modules"
             return [path for path in folders if self._checkout / path != own]
@@ -60,7 +61,7 @@ class Dependencies:
                 continue  # This commit does not have the package that it belongs to.
             Mirror(relocation, path).update()
             if python_env.is_environment(copy):
-                python_env.relocate_copy(copy, relocation)
+                python_env.relocate_copy(self._checkout / path, copy, relocation)
             else:
                 relocation.rewrite(copy, _NODE_FILES_WITH_PATHS)
         if outer := self._outer():
@@ -84,12 +85,22 @@ class Dependencies:
         return {name: value for name, value in env.items() if value != os.environ.get(name)}
 
     def command_for(self, worktree: Path, command: str) -> str:
-        """A command may name a program of the user's environment by its whole path."""
-        outer = self._outer()
-        if outer and outer.is_isolated:
-            return command.replace(f"{outer.prefix}/bin/", f"{outer_environment_of(worktree)}/bin/")
-        inside = re.escape(f"{self._checkout}/") + r"(?=[^\s'\"]*(/bin|node_modules/\.bin)/)"
-        return re.sub(inside, lambda _: f"{worktree}/", command)
+        """A command may name a program of the user's environment by its path."""
+        relocation, outer = Relocation(self._checkout, worktree), self._outer()
+        for typed, environment in python_env.named_in(command):
+            if outer and environment.resolve() == Path(outer.prefix).resolve():
+                stand_in = str(outer_environment_of(worktree))
+            else:
+                stand_in = _if_there(relocation, str(environment))
+            command = command.replace(f"{typed}/bin/", f"{stand_in}/bin/")
+        return command
+
+    def check_for(self, worktree: Path, command: str) -> str:
+        """Unlike setup, which may copy from the checkout, a check must not look there."""
+        relocation = Relocation(self._checkout, worktree)
+        in_checkout = re.escape(str(self._checkout)) + r"[^\s'\":;&|)]*"
+        command = self.command_for(worktree, command)
+        return re.sub(in_checkout, lambda found: _if_there(relocation, found[0]), command)
 
     def _python_for(self, worktree: Path) -> Path | None:
         if self._outer():
@@ -118,7 +129,11 @@ class Dependencies:
 
     @cached_property
     def _probed(self) -> OuterEnvironment | None:
-        outer = None if self._inner else python_env.find_outer(self._run)
+        named = [path for command in self._commands for _, path in python_env.named_in(command)]
+        elsewhere = [path for path in named if self._checkout not in path.resolve().parents]
+        if self._inner and not elsewhere:
+            return None
+        outer = python_env.find_outer(self._run, next(iter(elsewhere), None))
         if outer and python_env.is_environment(prefix := Path(outer.prefix)):
             return None if prefix.is_relative_to(self._checkout) else outer
         return outer

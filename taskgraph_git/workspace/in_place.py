@@ -1,27 +1,33 @@
-"""Work in the user's own checkout, where agents commit to the branch themselves."""
+"""Work in the user's own checkout, where agents commit to the branch themselves.
+
+Nothing is committed for them: an uncommitted change may be the user's.
+"""
 
 from dataclasses import replace
 
-from taskgraph_git.git.command import GitError, literal, nul_separated
+from taskgraph_git.git.command import literal
 from taskgraph_git.git.status import status_of
-from taskgraph_git.git.trees import differ_in_code
+from taskgraph_git.git.trees import changed_paths, differ_in_code
 from taskgraph_git.run.commands import Site
 from taskgraph_git.run.run import Run
-from taskgraph_git.workspace.base import Mistake, Place
+from taskgraph_git.workspace.base import Place
 from taskgraph_git.workspace.tree import state_of
 
 
 class InPlace:
     def __init__(self, run: Run, place: Place, *, is_judged: bool) -> None:
         """Where work `is_judged`, by a check or by reviewers, it has to be in a commit."""
-        self._project, self.place = run.project, place
+        self._run, self._project, self.place = run, run.project, place
         checkout = run.project.checkout
         self._git = run.git(checkout) if checkout else None
         self._is_judged = is_judged
-        self._has_just_worked = False
 
     def pick_up(self, *, is_integrating: bool) -> bool:
-        self.place = replace(self.place, start=self._head())
+        head = self._head()
+        if self._was_undone_by(head):
+            self.place = Place()
+            return False
+        self.place = replace(self.place, start=head)
         return True
 
     def open(self, subject: str, worker: int) -> None:
@@ -37,43 +43,30 @@ class InPlace:
         )
 
     def enter(self) -> Site:
-        self._has_just_worked = True
         return Site(self._project.root)
 
     def collect(self) -> None:
-        # A file that the user had changed too is not ours to commit.
-        leftovers = tuple(path for path in self._changes() if path not in self.place.local_files)
-        self.place = replace(self.place, head=self._head(), leftovers=leftovers)
+        local, changes = self.place.local_files, self._changes()
+        leftovers = [path for path in changes if path not in local]
+        rewritten = [path for path, was in local.items() if changes.get(path, was) != was]
+        if self._git and rewritten:
+            # An untracked file that was there before is more likely a log than its work.
+            leftovers += self._git.paths("ls-files", "-z", "--", *map(literal, rewritten))
+        self.place = replace(self.place, head=self._head(), leftovers=tuple(leftovers))
 
     def drop_task_edits(self) -> None:
         """Its tasks file is the live one."""
 
     def has_new_code(self) -> bool:
-        before, head = self.place.before, self.place.head
-        if not (self._git and before and head):
-            return before != head
-        return differ_in_code(self._git, before, head, self._project.tasks_path_in_git)
+        return self._has_code_since(self.place.before)
 
     def finish(self, subject: str) -> None:
-        """An agent that committed has chosen its files, and the rest may be the user's."""
-        if not (self._git and self.place.head) or self.has_new_code():
-            return
-        if mixed := self._users_files_that_changed():
-            raise Mistake(f"its changes to {', '.join(mixed[:10])} are not committed")
-        if not self.place.leftovers:
-            return
-        if not self._has_just_worked:
-            raise Mistake(f"these are not committed: {', '.join(self.place.leftovers[:10])}")
-        listed = ("--pathspec-from-file=-", "--pathspec-file-nul")
-        paths = nul_separated(map(literal, self.place.leftovers))
-        try:
-            self._git.attempt("add", "--all", *listed, stdin=paths)
-            self._git("commit", "-q", "-m", f"Finish {subject}", "--only", *listed, stdin=paths)
-        except GitError as error:
-            raise Mistake(f"the commit of its changes was refused:\n{error.output}") from None
-        self.collect()
+        if self.place.leftovers and self._has_code_since(self.place.base):
+            self._run.notice(f"Not committed, and so not checked: {self._leftover_names()}.")
 
-    def misplaced_work(self) -> None:
+    def misplaced_work(self) -> str | None:
+        if self.place.leftovers and not self._has_code_since(self.place.base):
+            return f"it has no commit, and these changes are in none: {self._leftover_names()}"
         return None
 
     def keep(self, subject: str) -> int:
@@ -88,6 +81,23 @@ class InPlace:
     def _head(self) -> str:
         return (self._git and self._git.commit_id("HEAD")) or ""
 
+    def _has_code_since(self, commit: str) -> bool:
+        head = self.place.head
+        if not (self._git and commit and head):
+            return commit != head
+        return differ_in_code(self._git, commit, head, self._project.tasks_path_in_git)
+
+    def _was_undone_by(self, commit: str) -> bool:
+        """Whether the user has reverted or dropped all that the work changed."""
+        git, base, head = self._git, self.place.base, self.place.head
+        if not (git and commit and all(git.commit_id(known) for known in (base, head))):
+            return False
+        own = set(changed_paths(git, base, head)) - {self._project.tasks_path_in_git}
+        return bool(own) and own.isdisjoint(changed_paths(git, base, commit))
+
+    def _leftover_names(self) -> str:
+        return ", ".join(self.place.leftovers[:10])
+
     def _changes(self) -> dict[str, str]:
         """The state of each uncommitted file, apart from our own."""
         if not (self._git and self._is_judged):
@@ -95,9 +105,3 @@ class InPlace:
         files = {path: self._git.folder / path for path in status_of(self._git).changed}
         ours = self._project.folder
         return {name: state_of(path) for name, path in files.items() if ours not in path.parents}
-
-    def _users_files_that_changed(self) -> list[str]:
-        if not (self._has_just_worked and self.place.local_files):
-            return []
-        now = self._changes()
-        return [path for path, was in self.place.local_files.items() if now.get(path, was) != was]

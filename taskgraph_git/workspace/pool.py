@@ -25,7 +25,7 @@ _PASSING_STATE = ("AUTO_MERGE", "COMMIT_EDITMSG", "FETCH_HEAD", "ORIG_HEAD", "lo
 
 
 class Pool:
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: Run, check: str | None) -> None:
         project = self._project = run.project
         assert project.checkout and project.git_common_dir
         self._run, self._common_dir = run, project.git_common_dir
@@ -39,7 +39,7 @@ class Pool:
         self.root.mkdir(parents=True, exist_ok=True, mode=0o700)
         self._git = run.git(project.checkout)
         self._hooks = Hooks(self._git)
-        self.setup = Setup(run, self._hooks)
+        self.setup = Setup(run, self._hooks, self.root, check)
         self.still_needed = 0
         # git fails if it lists the worktrees while another one is half made.
         self._listing_lock = self._common_dir / "taskgraph" / "worktrees.lock"
@@ -94,6 +94,7 @@ class Pool:
 
     def give_up(self, tree: Tree) -> None:
         """Give up a worktree whose work is committed or not wanted."""
+        self.setup.shared_hooks.repair()
         folder = tree.folder
         with suppress(GitError, OSError):
             if self._is_reusable(tree):

@@ -6,8 +6,10 @@ packages and takes whatever is installed, so that the original never changes.
 
 import json
 import os
+import re
 import shlex
 import shutil
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -46,7 +48,15 @@ def links_to(environment: Path, checkout: Path) -> bool:
     return any(elsewhere.of_text(text) != text for text in map(read_script, files))
 
 
-def relocate_copy(environment: Path, relocation: Relocation) -> None:
+def named_in(command: str) -> Iterator[tuple[str, Path]]:
+    """The environments that a shell command names by a whole path, each as it is typed."""
+    for match in re.finditer(r"(?<![^\s'\"=:(])(?=([/~$][^'\"\n;&|]*?)/bin/)", command):
+        folder = Path(os.path.expandvars(os.path.expanduser(match[1])))
+        if folder.is_absolute() and is_environment(folder):
+            yield match[1], folder
+
+
+def relocate_copy(original: Path, environment: Path, relocation: Relocation) -> None:
     in_site = [f"{_SITE}/{pattern}" for pattern in (*_LINKS, "*.dist-info/direct_url.json")]
     relocation.rewrite(environment, in_site)
     scripts = (path for path in environment.glob("bin/*") if not path.is_symlink())
@@ -54,6 +64,8 @@ def relocate_copy(environment: Path, relocation: Relocation) -> None:
         if body := _script_body(read_script(script), b""):
             replace_content(script, _launcher(environment) + body)
     relocation.rewrite(environment, ["bin/*"])
+    if original.is_symlink():
+        Relocation(original.resolve(), environment).rewrite(environment, ["bin/activate*"])
 
 
 @dataclass
@@ -79,6 +91,9 @@ class OuterEnvironment:
         (folder / "pyvenv.cfg").write_text(settings + "include-system-site-packages = false\n")
         for alias in ("python", "python3", name):
             (folder / "bin" / alias).symlink_to(self.program)
+        quoted = shlex.quote(str(folder))
+        activation = f'export VIRTUAL_ENV={quoted} PATH={quoted}/bin:"$PATH"\n'
+        (folder / "bin" / "activate").write_text(activation)
         self._link_packages(site, relocation)
         self._link_programs(folder)
 
@@ -116,10 +131,10 @@ class OuterEnvironment:
         return found
 
 
-def find_outer(run: Run) -> OuterEnvironment | None:
-    """The Python that the user's commands get, if the project has any use for one."""
+def find_outer(run: Run, named: Path | None) -> OuterEnvironment | None:
+    """The Python that the user's commands name or get, if the project has any use for one."""
     root = run.project.root
-    if not os.environ.get("VIRTUAL_ENV"):
+    if not (named or os.environ.get("VIRTUAL_ENV")):
         anywhere = [f":(top,glob)**/{name}" for name in _PROJECT_FILES]
         if not run.git(root).maybe("ls-files", "--", *anywhere):
             return None
@@ -129,6 +144,8 @@ def find_outer(run: Run) -> OuterEnvironment | None:
     )
     if uses_poetry and shutil.which("poetry"):
         pythons.insert(0, '"$(poetry env info --executable)"')
+    if named:
+        pythons = [shlex.quote(str(named / "bin" / "python"))]
     command = " || ".join(f"{python} -c {shlex.quote(_PROBE)}" for python in pythons)
     result = shell(run, f"({command}) 2>/dev/null", Site(root))
     if not result.ok:

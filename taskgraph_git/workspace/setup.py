@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import time
 from collections import Counter
 from functools import cached_property
 from pathlib import Path, PurePosixPath
@@ -31,14 +32,14 @@ class SetupFailed(TaskgraphError):
 
 
 class Setup:
-    def __init__(self, run: Run, hooks: Hooks) -> None:
+    def __init__(self, run: Run, hooks: Hooks, root: Path, check: str | None) -> None:
         project = run.project
         assert project.checkout and project.git_common_dir
         self._run, self._hooks = run, hooks
         self._checkout, self._common_dir = project.checkout, project.git_common_dir
         self._git = run.git(project.checkout)
-        self._shared_hooks = SharedHooks(self._git, self._common_dir)
-        self.dependencies = Dependencies(run)
+        self.shared_hooks = SharedHooks(self._git, self._common_dir, root)
+        self.dependencies = Dependencies(run, check)
         # The folders that were last copied. A worktree keeps them for its next use.
         self.copied_folders: list[str] = []
 
@@ -74,7 +75,7 @@ class Setup:
         return not self._run.sandbox and self._hooks.has_users_own(event, folder)
 
     def _run_command(self, tree: Tree, command: str, worker: int) -> None:
-        with self._shared_hooks.kept_as_they_are():
+        with self.shared_hooks.kept_as_they_are():
             result = self.shell(tree, command, tree.site.for_worker(worker))
         if not result.ok:
             raise SetupFailed(
@@ -91,16 +92,14 @@ class Setup:
         new = {path.rstrip("/") for path in tree.git.paths(*listing)}
         holders = {path: _entry_holding(path, new) for path in changed}
         sizes = Counter(holders.values())
-        # Otherwise by file, because an agent may add files of its own to the same folder.
-        whole = {
-            path
-            for path in new
-            if sizes[path] > _MOST_RULES or is_installed_folder(tree.folder / path)
-        }
+        installed = {path for path in new if is_installed_folder(tree.folder / path)}
+        large = {path for path in new - installed if sizes[path] > _MOST_RULES}
+        whole = installed | large
         single = [path for path in changed if holders[path] not in whole]
         untracked = [path for path in single if holders[path]]
         tree.ignore(self._users_ignore_rules, [*own, *whole, *untracked])
-        return {path: state_of(tree.folder / path) for path in single}
+        states = {path: state_of(tree.folder / path) for path in single}
+        return states | {f"{path}/": str(time.time_ns()) for path in large}
 
     def _bring_dependencies(self, tree: Tree) -> list[str]:
         """Looked for each time, because an agent in the checkout may have installed some."""

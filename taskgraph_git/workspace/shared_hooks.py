@@ -3,6 +3,7 @@
 Left so, the user's hooks would run a program in a worktree that is soon gone.
 """
 
+import os
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -20,12 +21,22 @@ class _Script(NamedTuple):
 
 
 class SharedHooks:
-    def __init__(self, git: Git, common_dir: Path) -> None:
+    def __init__(self, git: Git, common_dir: Path, worktrees: Path) -> None:
         self._git, self._folder = git, common_dir / "hooks"
         self._lock = threading.Lock()
         self._users = 0
         self._scripts: dict[Path, _Script] = {}
         self._setting: str | None = None
+        self._worktrees = os.fsencode(worktrees)
+        self._sound = self._read_scripts()
+
+    def repair(self) -> None:
+        """After an agent or a check, during which the user may have changed hooks as well."""
+        with self._lock:
+            for path, script in self._read_scripts().items():
+                if self._worktrees in script.text + os.fsencode(script.link or ""):
+                    _put_back(path, self._sound.get(path))
+            self._sound = self._read_scripts()
 
     @contextmanager
     def kept_as_they_are(self) -> Iterator[None]:
@@ -56,15 +67,8 @@ class SharedHooks:
     def _restore_scripts(self) -> None:
         now = self._read_scripts()
         for path in now.keys() | self._scripts.keys():
-            script = self._scripts.get(path)
-            if now.get(path) == script:
-                continue
-            path.unlink(missing_ok=True)
-            if script and script.link:
-                path.symlink_to(script.link)
-            elif script:
-                disk.replace_file(path, script.text)
-                path.chmod(script.mode)
+            if now.get(path) != self._scripts.get(path):
+                _put_back(path, self._scripts.get(path))
 
     def _restore_setting(self) -> None:
         if self._read_setting() == self._setting:
@@ -73,3 +77,12 @@ class SharedHooks:
             self._git.attempt("config", "--local", "--unset", "core.hooksPath")
         else:
             self._git("config", "--local", "core.hooksPath", self._setting)
+
+
+def _put_back(path: Path, script: _Script | None) -> None:
+    path.unlink(missing_ok=True)
+    if script and script.link:
+        path.symlink_to(script.link)
+    elif script:
+        disk.replace_file(path, script.text)
+        path.chmod(script.mode)

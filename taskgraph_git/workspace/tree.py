@@ -37,7 +37,7 @@ class Tree:
         assert project.checkout and git_dir
         self.folder, self.git_dir = folder, git_dir.resolve()
         self.project_folder = folder / project.root.relative_to(project.checkout)
-        self.git = run.git(folder)
+        self.git = self.git_with_users_rules = run.git(folder)
         self.git_without_hooks = self.git.using(hooks_off)
         self._env: dict[str, str] = {}
         if (self.git_dir / _IGNORE_FILE).exists():

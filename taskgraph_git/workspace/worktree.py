@@ -77,6 +77,7 @@ class Worktree:
         if not self._has_worktree():
             return None
         tree, path = self._opened(), self._tasks_path
+        self._pool.setup.shared_hooks.repair()
         tree.unlock()
         self._update(head=self._git.commit_id(f"refs/heads/{self._branch}") or self.place.head)
         if tree.git.maybe("diff", "--quiet", self.place.base, "--", literal(path)) is not None:

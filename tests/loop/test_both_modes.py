@@ -43,10 +43,10 @@ def test_the_check_sees_the_commit_and_nothing_else(repo, agent, mode):
     assert repo.git("show", "HEAD:lib.txt") == "1"
 
 
-def test_work_that_was_never_committed_is_committed_and_checked(repo, agent, mode):
+def test_work_that_was_not_committed_is_checked_once_it_is(repo, agent, mode):
     repo.plan(task(1), verifyCommand='cat task-1.txt >> "$HOME/checked"; true')
     repo.write("mine.txt", "not the agent's")
-    agent.does("write(); done()")
+    agent.does("write(); attempt == 1 or sh('git add task-1.txt; git commit -m Work'); done()")
     repo.loop(*mode)
     assert (repo.home / "checked").read_text() == "1\n"
     assert repo.git("status", "--porcelain") == "?? mine.txt"

@@ -53,6 +53,12 @@ ROWS = {
         "attention",
         "review",
     ),
+    "no commit twice": (
+        [*DEVELOP, Kind.MISPLACED_WORK, Kind.MISPLACED_WORK],
+        "review",
+        "attention",
+        "review",
+    ),
     "protected": ([*REVIEW, Kind.TOUCHED_PROTECTED], "develop", None, "in-progress"),
     "protected again": (
         [*REVIEW, Kind.TOUCHED_PROTECTED, Kind.FINISHED, Kind.TOUCHED_PROTECTED],

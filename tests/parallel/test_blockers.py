@@ -119,3 +119,12 @@ def test_work_that_the_user_has_brought_in_is_not_landed_again(repo, agent, how)
     assert (len(agent.calls()), repo.read("task-1.txt")) == (1, "improved\n")
     assert repo.statuses(revision="HEAD") == {"1": "done"}
     repo.assert_tidy()
+
+
+def test_trying_a_hook_that_stashes_leaves_the_users_stash(repo, agent):
+    repo.plan(task(1))
+    repo.write("README.md", "stashed\n")
+    repo.git("stash")
+    hook(repo, "pre-commit", "git stash -q --keep-index; git stash pop -q")
+    repo.parallel()
+    assert repo.git("show", "stash:README.md") == "stashed"

@@ -69,6 +69,8 @@ def activate(repo, environment):
         ("my repo/not-ignored", "src", False, "'{environment}/bin/run-tests'"),
         ("home/venv", "src", True, "{environment}/bin/run-tests"),
         ("home/venv", "flat", True, "run-tests"),
+        ("home/venv", "flat", False, "~/venv/bin/run-tests"),
+        ("home/venv", "src", False, ". $HOME/venv/bin/activate; python check.py"),
         ("my repo/.direnv/python", "src", True, "run-tests"),
         ("link/.venv", "src", True, "run-tests"),
         ("link/.venv", "flat", False, ".venv/bin/run-tests"),
@@ -114,12 +116,16 @@ def test_what_is_installed_in_a_worktree_reaches_neither_the_user_nor_the_next_t
     assert digest(environment) == before
 
 
-def test_a_search_path_that_names_the_checkout(repo, agent):
+@pytest.mark.parametrize("where", ["the environment", "the check"])
+def test_a_search_path_that_names_the_checkout(repo, agent, where):
     repo.write("src/shop/__init__.py", "RATE = 1\nFEE = 1\n")
-    repo.plan(task(1), verifyCommand="python3 -Bc 'import shop; assert shop.RATE == 1'")
+    check = "python3 -Bc 'import shop; assert shop.RATE == 1'"
+    if where == "the check":
+        check = f"PYTHONPATH='{repo.path}/src' {check}"
+    repo.plan(task(1), verifyCommand=check)
     repo.env["PYTHONPATH"] = str(repo.path / "src")
     agent.does(PYTHON_AGENT)
-    repo.parallel("--max-iterations", 1, code=1)
+    assert "AssertionError" in repo.parallel("--max-iterations", 1, code=1).stdout
     assert repo.statuses(revision="HEAD") == {"1": "blocked"}
 
 
@@ -147,3 +153,12 @@ def test_a_lock_file_that_git_ignores_reaches_setup(repo, agent):
     repo.write("package-lock.json", "{}")
     repo.parallel()
     assert "package-lock.json" in agent.calls()[0].files
+
+
+def test_caches_stay_behind_and_a_subfolders_install_changes_nothing(repo, agent):
+    repo.plan(task(1), setupCommand="true || cd web && : npm ci")
+    for name in ("a/index.js", ".vite/stale.js"):
+        repo.write(f"node_modules/{name}", "")
+    agent.does("announce('seen', os.listdir('node_modules')); finish()")
+    repo.parallel()
+    assert agent.wait_for("seen") == "['a']"

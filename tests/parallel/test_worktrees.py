@@ -183,3 +183,25 @@ def test_the_integrator_gets_the_task_that_landed_even_if_it_was_renumbered(repo
     repo.parallel()
     landed = agent.calls("integrator")[0].prompt.partition("<landed>\n")[2]
     assert json.loads(landed.rpartition("</landed>")[0])[0]["title"] == "The one that landed"
+
+
+def test_an_agents_file_in_a_large_folder_that_setup_made_is_work(repo, agent):
+    repo.write(".gitignore", "*.pyc\n")
+    repo.plan(task(1), setupCommand="mkdir gen; cd gen; touch $(seq 250)")
+    agent.does("write('gen/mine.py'); write('gen/mine.pyc'); finish()")
+    repo.parallel()
+    assert repo.git("ls-files", "gen") == "gen/mine.py"
+
+
+@pytest.mark.parametrize("who", ["agent", "check"])
+def test_a_hook_that_would_run_from_a_worktree_is_taken_out(repo, agent, who):
+    install = 'echo "$PWD/lint" > "$(git rev-parse --git-common-dir)/hooks/pre-commit"'
+    repo.plan(task(1), verifyCommand=install if who == "check" else "true")
+    before = repo.read(".git/hooks/pre-commit")
+    agent.does(f"""
+        finish(); write('{repo.path}/.git/hooks/pre-push', 'added by the user meanwhile')
+        sh({install if who == "agent" else "true"!r})
+    """)
+    repo.parallel()
+    assert repo.read(".git/hooks/pre-commit") == before
+    assert (repo.path / ".git/hooks/pre-push").exists()

@@ -75,7 +75,8 @@ def test_nothing_that_an_agent_wrote_runs_outside(repo, api, sandbox, mode):
     repo.git("config", "filter.own.smudge", "tools/run")
     hooks = "post-merge post-checkout pre-commit post-commit reference-transaction"
     plant = f'printf "{escape}" > tools/run; for h in {hooks}; do cp -p tools/run tools/$h; done'
-    work = f"{plant}; echo hi > new.txt; taskgraph set-status 1 done"
+    commit = "true" if mode else "git add new.txt; git -c core.hooksPath=none commit -m Work"
+    work = f"{plant}; echo hi > new.txt; {commit}; taskgraph set-status 1 done"
     api.model = lambda question: "Done." if question.turn else bash(work)
     repo.loop("--sandbox", *mode)
     assert repo.statuses() == {"1": "done"}
