@@ -5,13 +5,15 @@ Nothing is committed for them: an uncommitted change may be the user's.
 
 from dataclasses import replace
 
-from taskgraph_git.git.command import literal
 from taskgraph_git.git.status import status_of
 from taskgraph_git.git.trees import changed_paths, differ_in_code
 from taskgraph_git.run.commands import Site
 from taskgraph_git.run.run import Run
 from taskgraph_git.workspace.base import Place
 from taskgraph_git.workspace.tree import state_of
+
+# Such as the one that this run is writing.
+_LOGS = (".log", "nohup.out")
 
 
 class InPlace:
@@ -47,11 +49,8 @@ class InPlace:
 
     def collect(self) -> None:
         local, changes = self.place.local_files, self._changes()
-        leftovers = [path for path in changes if path not in local]
-        rewritten = [path for path, was in local.items() if changes.get(path, was) != was]
-        if self._git and rewritten:
-            # An untracked file that was there before is more likely a log than its work.
-            leftovers += self._git.paths("ls-files", "-z", "--", *map(literal, rewritten))
+        changed = [path for path, state in changes.items() if state != local.get(path)]
+        leftovers = [path for path in changed if not path.endswith(_LOGS)]
         self.place = replace(self.place, head=self._head(), leftovers=tuple(leftovers))
 
     def drop_task_edits(self) -> None:

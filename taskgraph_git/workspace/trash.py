@@ -78,5 +78,5 @@ def _registered(project: Project) -> Iterator[tuple[Path, Path | None]]:
 
 def _move_into(trash: Path, path: Path) -> None:
     if path.exists():
-        trash.mkdir(parents=True, exist_ok=True)
+        trash.mkdir(parents=True, exist_ok=True, mode=0o700)
         shutil.move(path, trash / os.urandom(6).hex())

@@ -45,3 +45,11 @@ def test_a_check_that_comes_to_pass_in_the_checkout_alone_ends_the_run(repo, age
     repo.write(".env", "")
     assert ".worktreeinclude" in repo.loop(code=1).stderr
     assert repo.statuses() == {"1": "review", "2": "pending"}
+
+
+def test_a_change_to_a_file_that_was_uncommitted_already_counts(repo, agent):
+    repo.plan(task(1), verifyCommand="true")
+    repo.write("draft.txt", "the user's start")
+    agent.does("write('draft.txt'); attempt == 1 or commit(); done()")
+    repo.loop()
+    assert repo.git("show", "HEAD:draft.txt") == "1"
