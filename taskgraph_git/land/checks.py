@@ -38,6 +38,13 @@ class Checks:
     def has_passed(self, key: str) -> bool:
         return key in self._passed
 
+    def doubt(self, tip: str) -> None:
+        """After a task was blamed, the branch must pass again before another is.
+
+        What the check needs, such as a database, may have broken since it last passed.
+        """
+        self._passed.discard(self._key_of(tip))
+
     def complaint(self, result: CommandResult, most: int = 12_000) -> str:
         said = f":\n{result.output[-most:]}" if result.output else ", and printed nothing"
         return f"the check `{self.command}` failed{said}"
@@ -66,9 +73,8 @@ class Checks:
         self, commit: str, key: str = "", is_cancelled: Callable[[], bool] = lambda: False
     ) -> CommandResult:
         """With no `commit`, as where there is no repository, it checks the project's folder."""
-        project = self._run.project
         if commit and not key:
-            key = Spine(self._run.git(project.root), commit, project.tasks_path_in_git).key
+            key = self._key_of(commit)
         if key and key in self._passed:
             return CommandResult(True, "")
 
@@ -88,6 +94,10 @@ class Checks:
     def passes_in_checkout(self) -> bool:
         with self._slot(self._run.interrupted.is_set) as worker:
             return worker is not None and self._run_on("", worker, lambda: False).ok
+
+    def _key_of(self, commit: str) -> str:
+        project = self._run.project
+        return Spine(self._run.git(project.root), commit, project.tasks_path_in_git).key
 
     def _run_on(self, commit: str, worker: int, should_stop: Callable[[], bool]) -> CommandResult:
         if not (commit and self._pool):

@@ -164,6 +164,7 @@ class MergeQueue:
                 self._run.emit("phase", task=entry.candidate.task, phase="checking")
             return False
         if self._trusts_tip or self._checks.has_passed(tip.key):
+            self._checks.doubt(tip.commit)
             return self._decide(
                 chain[0], Verdict(Fate.CHECK_FAILED, self._checks.complaint(failure))
             )

@@ -76,7 +76,9 @@ def _check(job: Job) -> Event:
     is_to_blame = is_held_to_it or _is_to_blame(job, checks, result)
     if work.branch and not job.context.options.starts_empty:
         # The user may have committed something that fails by itself.
-        without = checks.judge(job.target.position().tip)
+        tip = job.target.position().tip
+        without = checks.judge(tip)
+        checks.doubt(tip)
         if not without.ok:
             raise checks.broken_branch(job.target.name, without)
     if job.run.interrupted.is_set():

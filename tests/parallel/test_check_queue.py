@@ -76,3 +76,11 @@ def test_garbage_collection_during_a_check_stops_nothing(repo, agent):
     queue_behind_the_first(repo, agent, 3, prune)
     assert (len(agent.calls()), set(repo.statuses(revision="HEAD").values())) == (3, {"done"})
     repo.git("fsck", "--strict")
+
+
+@pytest.mark.parametrize("merge", [(), ("--merge",)])
+def test_a_check_that_breaks_by_itself_costs_one_iteration_and_blocks_no_task(repo, agent, merge):
+    repo.plan(task(1), verifyCommand="test ! -e ~/database-is-down")
+    agent.does("sh('touch ~/database-is-down'); finish()")
+    assert "No task is to blame" in repo.loop("--parallel", *merge, code=1).stderr
+    assert (len(agent.calls()), repo.statuses()) == (2, {"1": "review"})
