@@ -30,6 +30,8 @@ class Context:
     # None in a run that needs no worktree.
     pool: Pool | None
     checks: Checks | None
+    # Read once, so that every developer of the run gets the same start, which is cached.
+    developer_instructions: str
 
     def graph(self) -> Graph:
         """The tasks as they stand, running ones included."""

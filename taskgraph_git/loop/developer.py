@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from taskgraph_git.agent.backend import Outcome, OutcomeKind
 from taskgraph_git.agent.backends import backend_for
-from taskgraph_git.agent.prompting import developer_instructions, instructions, with_data
+from taskgraph_git.agent.prompting import instructions, with_data
 from taskgraph_git.config import Settings
 from taskgraph_git.loop.context import Job
 from taskgraph_git.loop.events import Event, Kind
@@ -79,7 +79,7 @@ def _score_of(job: Job, task: Task | None) -> float | None:
 def _run(job: Job, site: Site, setup: Setup, score: float | None) -> Outcome:
     options, assignment, work = job.context.options, job.assignment, job.work
     prompt = with_data(
-        developer_instructions(options.prompt, has_task=work.has_task),
+        job.context.developer_instructions,
         check=options.verify,
         task=assignment.task,
         part_of=assignment.part_of,

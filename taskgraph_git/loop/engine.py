@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 
 from taskgraph_git.agent.invoke import Agents
+from taskgraph_git.agent.prompting import developer_instructions
 from taskgraph_git.errors import TaskgraphError
 from taskgraph_git.land.checks import Checks
 from taskgraph_git.land.target import LocalBranch
@@ -74,7 +75,8 @@ def _context(agents: Agents, options: Options, branch: str | None) -> Iterator[C
             pool = stack.enter_context(closing(Pool(run, options.verify)))
         if options.verify and not options.picks_own_work:
             checks = Checks(run, options.verify, pool, options.workers or 1)
-        yield Context(run, agents, options, records, target, pool, checks)
+        instructions = developer_instructions(options.prompt, has_task=not options.picks_own_work)
+        yield Context(run, agents, options, records, target, pool, checks, instructions)
 
 
 def _schedule(context: Context, limits: Limits) -> None:

@@ -109,3 +109,11 @@ def test_the_loop_works_outside_a_repository(repo, agent, folder):
     agent.does("done()")
     plain.loop(env={"GIT_CEILING_DIRECTORIES": os.fspath(folder)})
     assert plain.spend() == {"1": (0.1, 1)}
+
+
+def test_a_prompt_file_is_read_once_for_a_run(repo, agent):
+    repo.write("method.md", "Write the test first.")
+    repo.plan(task(1), task(2))
+    agent.does("sh('rm -f method.md'); finish()")
+    repo.loop("--prompt", "method.md")
+    assert ["Write the test first." in call.prompt for call in agent.calls()] == [True, True]
