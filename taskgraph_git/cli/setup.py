@@ -59,9 +59,9 @@ def init(
     setup.set_commands(opened, given)
     proposed = {} if merge_driver else propose(opened, load_settings(opened))
     if not as_json and (yes or interactive()):
-        given |= proposed if yes else proposals.ask_about(proposed)
-        setup.set_commands(opened, given)
-        proposed = {}
+        accepted = proposed if yes else proposals.ask_about(proposed)
+        setup.set_commands(opened, accepted)
+        given, proposed = given | accepted, {}
     done += proposals.in_words(given)
     if as_json:
         return print_json(

@@ -122,6 +122,12 @@ class Git:
         """The entries that a command with -z prints."""
         return [path for path in os.fsdecode(self.output(*args)).split("\0") if path]
 
+    def settings(self, pattern: str, *options: str) -> list[tuple[str, str]]:
+        """The config's entries whose keys match. A key with no value is true."""
+        found = self.maybe("config", "-z", *options, "--get-regexp", pattern) or ""
+        entries = (entry.partition("\n") for entry in found.split("\0") if entry)
+        return [(key, value if has_value else "true") for key, has_value, value in entries]
+
     def blob(self, spec: str) -> bytes | None:
         """The file at `REVISION:PATH` or `:STAGE:PATH`, or None when there is none."""
         done = self.attempt("cat-file", "blob", spec)

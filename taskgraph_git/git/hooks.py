@@ -8,13 +8,11 @@ from taskgraph_git.git.command import Git
 
 class Hooks:
     def __init__(self, git: Git) -> None:
-        found = git.maybe("config", "-z", "--get-regexp", r"^(hook\..*\.event|core\.hookspath)$")
-        entries = [entry.partition("\n") for entry in (found or "").split("\0") if entry]
         # core.hooksPath. A relative one names another folder in each worktree.
         self.path: Path | None = None
         self._events: set[str] = set()
         self.off = {"core.hooksPath": os.devnull}
-        for key, _, value in entries:
+        for key, value in git.settings(r"^(hook\..*\.event|core\.hookspath)$"):
             if key == "core.hookspath":
                 self.path = Path(os.path.expanduser(value))
             else:

@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 
 from taskgraph_git.git.command import Git, literal, nul_separated
 from taskgraph_git.git.trees import changed_paths
-from taskgraph_git.workspace.tree import state_of
+from taskgraph_git.tasks.disk import state_of
 
 
 @contextmanager

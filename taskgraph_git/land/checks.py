@@ -122,10 +122,7 @@ class Checks:
     @contextmanager
     def _slot(self, should_stop: Callable[[], bool]) -> Iterator[int | None]:
         """Waits for a turn among all loops of the clone. Gives a number that no agent has."""
-        project = self._run.project
-        folder = (
-            project.git_common_dir / "taskgraph" if project.git_common_dir else project.state_dir
-        )
+        folder = self._run.project.shared_state_dir
         with self._turns:
             while not should_stop():
                 for slot in range(1, self.jobs + 1):

@@ -8,7 +8,7 @@ from enum import StrEnum, auto
 from typing import NamedTuple
 
 from taskgraph_git.git.command import GitError
-from taskgraph_git.git.trees import changed_paths, merge_trees
+from taskgraph_git.git.trees import Spine, changed_paths, merge_trees
 from taskgraph_git.land.batches import Batches, Merged
 from taskgraph_git.land.checks import Checks
 from taskgraph_git.land.target import LocalBranch, Obstructed, Position
@@ -200,12 +200,12 @@ class MergeQueue:
             entry.conflicts = [path for path in conflicts if path != self._target.tasks_path]
             entry.merged = None
             if not entry.conflicts:
-                self._commit(entry, onto, Merged("", self._target.spine(tree)))
+                self._commit(entry, onto, self._target.spine(tree))
         return True
 
-    def _commit(self, entry: _Entry, onto: Merged, result: Merged) -> Merged:
+    def _commit(self, entry: _Entry, onto: Merged, result: Spine) -> Merged:
         """A merge leaves the tasks file as it is: git cannot update a file with live edits."""
-        spine = result.spine.holding(onto.spine.blob)
+        spine = result.holding(onto.spine.blob)
         parents = [onto.commit, entry.candidate.head]
         commit = self._target.commit(spine, parents, entry.candidate.message)
         entry.onto, entry.merged = onto, Merged(commit, spine)
@@ -241,7 +241,7 @@ class MergeQueue:
                 if entry.onto.commit == top.commit:
                     top = entry.merged
                 else:  # Only the tasks file has changed under it.
-                    top = self._commit(entry, top, entry.merged)
+                    top = self._commit(entry, top, entry.merged.spine)
             return top is tip or self._target.offer(top.commit, at)
 
     def _decide(self, entry: _Entry, verdict: Verdict) -> bool:

@@ -38,8 +38,8 @@ class LocalBranch:
     def __init__(self, run: Run, ref: str) -> None:
         """The `ref` HEAD stands for whichever branch is checked out."""
         project = self._project = run.project
-        assert project.checkout and project.git_common_dir
-        self._run, self._state_dir = run, project.git_common_dir / "taskgraph"
+        assert project.checkout
+        self._run, self._state_dir = run, project.shared_state_dir
         self.git = run.git(project.checkout)
         self.ref, self.name = ref, ref.removeprefix("refs/heads/")
         self.tasks_path = project.tasks_path_in_git

@@ -9,6 +9,7 @@ from taskgraph_git.land.target import LocalBranch
 from taskgraph_git.loop.events import Event, Kind
 from taskgraph_git.loop.options import Options
 from taskgraph_git.loop.records import Records
+from taskgraph_git.loop.reports import Report
 from taskgraph_git.loop.step import Result, Step
 from taskgraph_git.loop.work import Work
 from taskgraph_git.run.run import Run
@@ -51,6 +52,7 @@ class Job:
         self.context, self.run = context, context.run
         self.step, self.work, self.assignment = step, step.work, step.assignment
         self.workspace = context.workspace_of(step.work)
+        self.report = Report(context.run, context.records, step.work)
         self.result = Result()
 
     @property

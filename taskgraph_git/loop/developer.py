@@ -9,7 +9,7 @@ from taskgraph_git.config import Settings
 from taskgraph_git.loop.context import Job
 from taskgraph_git.loop.events import Event, Kind
 from taskgraph_git.loop.options import Options
-from taskgraph_git.loop.reports import Report, subtask_event, verdict_in
+from taskgraph_git.loop.reports import subtask_event, verdict_in
 from taskgraph_git.loop.step import Resumable
 from taskgraph_git.loop.work import Work
 from taskgraph_git.run.commands import Site
@@ -30,15 +30,14 @@ def developer_setup(score: float | None, options: Options, settings: Settings) -
 
 
 def develop(job: Job) -> Event:
-    context, work = job.context, job.work
-    report = Report(job.run, context.records, work)
+    context, work, report = job.context, job.work, job.report
     before = context.graph()
     task = before.locate(work.ref) if work.has_task else None
     score = _score_of(job, task)
     setup = developer_setup(score, context.options, job.run.settings)
     outcome = _run(job, job.workspace.enter().with_env(report.variables), setup, score)
 
-    after = _take_in(job, report, before)
+    after = _take_in(job, before)
     task = (after.locate(work.ref) or task) if work.has_task else None
     statuses = report.statuses(task) if task else {}
     verdict = verdict_in(work, task, statuses, job.assignment.subtasks) if task else None
@@ -99,17 +98,17 @@ def _run(job: Job, site: Site, setup: Setup, score: float | None) -> Outcome:
     return job.invoke(request)
 
 
-def _take_in(job: Job, report: Report, before: Graph) -> Graph:
+def _take_in(job: Job, before: Graph) -> Graph:
     """Returns the tasks with the agent's edits."""
     records, is_in_place = job.context.records, job.work.branch is None
     if is_in_place:
         stored = job.run.project.read().graph(job.run.tag)
         has_erased = records.note_erased_receipts(before, stored)
         if job.work.has_task:
-            report.take_from_live_file()
+            job.report.take_from_live_file()
         elif has_erased:
             records.release([])
-    report.merge_edits(job.workspace)
+    job.report.merge_edits(job.workspace)
     return job.context.graph()
 
 

@@ -7,7 +7,6 @@ from taskgraph_git.agent.prompting import instructions, with_data
 from taskgraph_git.git.command import literal
 from taskgraph_git.loop.context import Job
 from taskgraph_git.loop.events import Event, Kind
-from taskgraph_git.loop.reports import Report
 from taskgraph_git.tasks import marks
 from taskgraph_git.tasks.export import task_for_prompt
 from taskgraph_git.tasks.graph import Graph, Task
@@ -21,7 +20,7 @@ _MOST_PATHS = 200
 def integrate(job: Job) -> Event:
     worktree, conflicts = job.worktree, job.work.place.conflicts
     job.run.emit("conflict", task=job.work.ref, paths=conflicts)
-    report = Report(job.run, job.context.records, job.work)
+    report = job.report
     report.reset()
     untouched = worktree.conflicted_files()
     prompt = with_data(

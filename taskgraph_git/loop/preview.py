@@ -46,7 +46,7 @@ def preview(project: Project, graph: Graph, options: Options, settings: Settings
     lands = {
         task_id
         for task_id, work in works.items()
-        if work.is_finished and work.is_resumable(graph.get(task_id).status)
+        if work.needs_no_developer(graph.get(task_id).status)
     }
     most = min(max(_MOST_TASKS_RANKED // (len(graph.tasks) or 1), _FEWEST_STEPS), _MOST_STEPS)
     order: Sequence[Task | None]

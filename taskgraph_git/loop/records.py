@@ -30,7 +30,8 @@ class Records:
     def release(self, works: Sequence[tuple[Work, str]]) -> None:
         """Each comes with its task's subject. Those that end at one time share a commit."""
         if self._target is None:
-            self.edit(lambda file: self._release_all(file, works))
+            with self._project.editing() as file:
+                self._release_all(file, works)
             return
         self._waiting.update({work.name: (work, subject) for work, subject in works})
         with self._target.lock():
@@ -66,7 +67,7 @@ class Records:
     def _release_all(self, file: TasksFile, works: Sequence[tuple[Work, str]]) -> None:
         for work, _ in works:
             if task := file.locate(work.ref):
-                write_statuses(self._project, task, work)
+                _write_statuses(self._project, task, work)
         self._add_receipts(file)
 
     def _add_receipts(self, file: TasksFile) -> None:
@@ -79,7 +80,7 @@ class Records:
                 add_receipt(task, receipt_id, spend)
 
 
-def write_statuses(project: Project, task: Task, work: Work) -> None:
+def _write_statuses(project: Project, task: Task, work: Work) -> None:
     """Those that the work ends with. What a person has decided meanwhile stays."""
     changes = Changes(project.state_dir, work.name, work.prior)
     parts, own = parts_of(task), own_key(work)

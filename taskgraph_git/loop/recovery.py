@@ -73,7 +73,7 @@ def _close_run(run: Run, root: Path, marker: Marker) -> None:
     if project.checkout:
         for folder in (root, project.folder / "worktrees"):
             trash.throw_away_scratch(project, folder, marker.run_id)
-        trial = f"refs/heads/taskgraph/{trash.scratch_prefix(marker.run_id)}trial"
+        trial = f"refs/heads/{trash.trial_branch(marker.run_id)}"
         run.git(project.checkout).attempt("update-ref", "-d", trial)
 
 
@@ -128,7 +128,5 @@ def _close(run: Run, records: Records, root: Path, work: Work) -> Work:
             work = advance(work, Event(Kind.MOVED, place=Place()), _CAUTIOUS)
         elif not work.place.has_worktree:
             _remove_worktree(project, root, work)
-    report = Report(run, records, work)
-    report.merge_edits()
-    report.folder.remove()
+    Report(run, records, work).close()
     return advance(work, Event(Kind.CLOSED), _CAUTIOUS)

@@ -54,7 +54,7 @@ class Rehearsal:
             return
         tip = target.position().tip
         # On a branch, as a task is, because hooks often ask for its name.
-        branch = f"taskgraph/{trash.scratch_prefix(self._run.id)}trial"
+        branch = trash.trial_branch(self._run.id)
         tree = pool.open(tip, branch=branch)
         try:
             pool.setup.run(tree, tip, 1)

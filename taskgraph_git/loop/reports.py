@@ -34,6 +34,10 @@ class Report:
         self.merge_edits()
         self.folder.empty()
 
+    def close(self) -> None:
+        self.merge_edits()
+        self.folder.remove()
+
     def merge_edits(self, workspace: Workspace | None = None) -> None:
         """Those made with commands, and any made by hand in the workspace."""
         if workspace and (edits := workspace.collect()):
@@ -71,7 +75,6 @@ class Report:
             base, theirs = TasksFile(edits.before), TasksFile(edits.after, "its tasks file")
             if self._work.has_task and run.tag in base.tags and run.tag in theirs.tags:
                 self._take_statuses_out(base, theirs)
-            merge_files(base.value, base.value, theirs.value, exact_spend=True)
         except TaskgraphError as error:
             copy = run.ledger.logs / f"{self._work.name}-{os.urandom(2).hex()}-tasks.json"
             copy.write_bytes(edits.after)

@@ -8,7 +8,6 @@ from taskgraph_git.agent.backend import Access, Outcome, OutcomeKind
 from taskgraph_git.agent.prompting import instructions, with_data
 from taskgraph_git.loop.context import Job
 from taskgraph_git.loop.events import Event, Kind
-from taskgraph_git.loop.reports import Report
 from taskgraph_git.run.commands import Site
 from taskgraph_git.spend.budget import FLOOR
 from taskgraph_git.tasks.jsontext import Json
@@ -25,20 +24,23 @@ def score(job: Job) -> Event:
     """One round of as many of the missing reviewers as the budget allows."""
     options, work, permit = job.context.options, job.work, job.step.permit
     assert permit
-    report = Report(job.run, job.context.records, work)
-    report.reset()
+    job.report.reset()
     at_once = max(options.reviewers - len(work.reviews), 1)
     budget = None
     if permit.budget:
         at_once = min(at_once, max(permit.budget // FLOOR, 1))
         budget = permit.budget // at_once
     with ThreadPoolExecutor(at_once) as threads:
-        asked = [threads.submit(_ask, job, report, budget, index) for index in range(at_once)]
+        asked = [threads.submit(_ask, job, budget, index) for index in range(at_once)]
     outcomes = [future.result() for future in asked]
-    report.merge_edits()
+    job.report.merge_edits()
 
-    scoreless = [outcome for outcome in outcomes if not _has_score(outcome)]
-    reviews = (*work.reviews, *(o.structured for o in outcomes if _has_score(o)))
+    reviews, scoreless = work.reviews, []
+    for outcome in outcomes:
+        if _has_score(outcome):
+            reviews += (outcome.structured,)
+        else:
+            scoreless.append(outcome)
     if len(reviews) >= options.reviewers:
         return _judge(job, reviews)
     # A reviewer that gives no score is asked again: the developer could not fix that.
@@ -80,7 +82,7 @@ def _has_score(outcome: Outcome) -> bool:
     return not any(path[:1] == ["score"] for path, _ in faults)
 
 
-def _ask(job: Job, report: Report, budget: int | None, index: int) -> Outcome:
+def _ask(job: Job, budget: int | None, index: int) -> Outcome:
     from taskgraph_git.tasks.schemas import load_schema
 
     options, pool, head = job.context.options, job.context.pool, job.work.place.head
@@ -103,7 +105,7 @@ def _ask(job: Job, report: Report, budget: int | None, index: int) -> Outcome:
         return job.invoke(
             replace(
                 request,
-                site=request.site.for_worker(worker).with_env(report.variables),
+                site=request.site.for_worker(worker).with_env(job.report.variables),
                 access=Access.ALL if mode == "interactive" else Access.READ,
                 budget=budget,
                 schema=load_schema("review"),

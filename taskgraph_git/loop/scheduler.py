@@ -24,8 +24,8 @@ from taskgraph_git.loop.step import Assignment, Result, Resumable, Step
 from taskgraph_git.loop.store import Journals
 from taskgraph_git.loop.work import Action, Hold, Work
 from taskgraph_git.tasks import running
+from taskgraph_git.tasks.disk import state_of
 from taskgraph_git.tasks.graph import Graph, Task, TaskRef
-from taskgraph_git.workspace.tree import state_of
 
 # How soon an edit of the tasks file, a check-in's answer or the end of a pause is noticed.
 _POLL_SECONDS = 0.25
@@ -153,7 +153,7 @@ class Scheduler:
             kept = works.get(unit.top.id)
             self._before_spending(kept)
             permit = None
-            if not (kept and kept.is_finished and kept.is_resumable(unit.top.status)):
+            if not (kept and kept.needs_no_developer(unit.top.status)):
                 answer = self._limits.admit("developer")
                 is_accepted = self._limits.accepts_work and kept and kept.awaits_acceptance
                 if isinstance(answer, Permit):

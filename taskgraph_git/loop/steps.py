@@ -8,7 +8,6 @@ from taskgraph_git.loop import developer, integrator, review
 from taskgraph_git.loop.context import Context, Job
 from taskgraph_git.loop.events import Event, Kind
 from taskgraph_git.loop.lifecycle import SET_ASIDE, advance, keeps_branch
-from taskgraph_git.loop.reports import Report
 from taskgraph_git.loop.step import Result, Step
 from taskgraph_git.loop.work import Action, Stage
 from taskgraph_git.run.commands import CommandResult
@@ -48,7 +47,7 @@ def _pick_up(job: Job) -> Event:
             return Event(Kind.MISTAKE, lost)
     if not work.is_finished or workspace.place.merging:
         return Event(Kind.READY)
-    Report(job.run, job.context.records, work).merge_edits(workspace)
+    job.report.merge_edits(workspace)
     # It was cut off before its work was committed, or the user may have added to it.
     if mistake := developer.finish(job):
         return mistake
@@ -60,7 +59,7 @@ def _pick_up(job: Job) -> Event:
 
 
 def _open(job: Job) -> Event:
-    Report(job.run, job.context.records, job.work).reset()
+    job.report.reset()
     job.workspace.open(job.assignment.subject, job.step.worker)
     return Event(Kind.READY)
 
@@ -151,9 +150,7 @@ def _leaves_check_failing(job: Job) -> bool:
 
 def _clean_up(job: Job) -> Event:
     job.workspace.close(keep=keeps_branch(job.work))
-    report = Report(job.run, job.context.records, job.work)
-    report.merge_edits()
-    report.folder.remove()
+    job.report.close()
     return Event(Kind.CLOSED)
 
 

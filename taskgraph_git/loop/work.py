@@ -125,6 +125,9 @@ class Work:
         is_elsewhere = self.has_branch and self.place.onto != branch
         return is_elsewhere and self.is_finished and status == "pending"
 
+    def needs_no_developer(self, status: str) -> bool:
+        return self.is_finished and self.is_resumable(status)
+
     def is_resumable(self, status: str) -> bool:
         """Whether a run takes it up where it stands, given its task's status."""
         if self.claimed or self.landed:

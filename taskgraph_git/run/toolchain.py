@@ -58,7 +58,5 @@ def _is_strictly_inside(path: Path, hidden: list[Path]) -> bool:
 
 def git_settings(project: Project) -> list[tuple[str, str]]:
     """The part of the user's git config that commits need. The file itself may hold tokens."""
-    found = Git(project.root).maybe("config", "-z", "--get-regexp", _GIT_KEYS) or ""
-    pairs = [entry.partition("\n") for entry in found.split("\0") if entry]
-    settings = [(key, value if given else "true") for key, given, value in pairs]
+    settings = Git(project.root).settings(_GIT_KEYS)
     return [*settings, ("commit.gpgsign", "false"), ("gc.auto", "0")]

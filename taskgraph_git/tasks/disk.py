@@ -20,6 +20,15 @@ def read_limited(path: Path) -> bytes:
         return file.read(min(os.fstat(file.fileno()).st_size, MAX_BYTES + 1))
 
 
+def state_of(path: Path) -> str:
+    """Differs once the file is written to."""
+    try:
+        found = path.lstat()
+    except OSError:
+        return ""
+    return f"{found.st_mtime_ns} {found.st_size}"
+
+
 def read_json(path: Path, name: str | None = None) -> Any:
     """The file's value, or None when there is no such file or it is blank."""
     data = read_if_written(path)

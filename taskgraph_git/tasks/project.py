@@ -104,12 +104,17 @@ class Project:
         return (git_dir / pointer.read_text().strip() if pointer.exists() else git_dir).resolve()
 
     @cached_property
+    def shared_state_dir(self) -> Path:
+        """For the locks that all projects of one repository share."""
+        if self.git_common_dir is None:
+            return self.folder / "local"
+        return self.git_common_dir / "taskgraph"
+
+    @cached_property
     def state_dir(self) -> Path:
         """Locks, claims, logs and the ledger: where `git clean` and `git add` cannot reach."""
-        if self.checkout is None or self.git_common_dir is None:
-            return self.folder / "local"
-        state = self.git_common_dir / "taskgraph"
-        if self.root == self.checkout:
+        state = self.shared_state_dir
+        if self.checkout is None or self.root == self.checkout:
             return state
         return state / "projects" / file_name_for(str(self.root.relative_to(self.checkout)))
 

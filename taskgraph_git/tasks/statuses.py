@@ -34,7 +34,7 @@ def _report(
         graph = project.graph(tag)
         tasks, own = _find(graph, typed_ids), own_task.own_task_in(graph)
         for task in tasks:
-            _refuse_if_not_its_call(project, own, task, status)
+            _refuse_if_not_its_call(own, task, status)
         others = [task for task in tasks if not (own and task.top is own.top)]
         change = _apply([task for task in tasks if task not in others], status)
         if own and own.top.status == "done" and own_task.is_gated():
@@ -47,8 +47,7 @@ def _report(
     return StatusChange(change.named + edited.named, change.parents + edited.parents)
 
 
-def _refuse_if_not_its_call(project: Project, own: Task | None, task: Task, status: str) -> None:
-    assert project.report
+def _refuse_if_not_its_call(own: Task | None, task: Task, status: str) -> None:
     if own is None:
         return
     if own.top is not task.top and status in fields.SAID_FINISHED and own_task.is_gated():

@@ -6,7 +6,7 @@ from taskgraph_git.git.command import Git, GitError, literal, nul_separated
 from taskgraph_git.git.operations import operation_in
 from taskgraph_git.git.status import Status, status_of
 from taskgraph_git.workspace.base import Mistake
-from taskgraph_git.workspace.tree import Tree, state_of
+from taskgraph_git.workspace.tree import Tree
 
 # A hook that reformats files fails once, and passes when they are staged again.
 _TRIES = 2
@@ -17,7 +17,7 @@ def commit_all(
 ) -> str:
     """Put everything but what setup made on the branch. Returns its head, or raises Mistake."""
     git = tree.git if with_hooks else tree.git_without_hooks
-    untouched = {path for path, was in local_files.items() if state_of(tree.folder / path) == was}
+    untouched = tree.untouched(local_files)
     stage(git, _changed_since_setup(tree, local_files, untouched))
     status = status_of(tree.git)
     operation = operation_in(tree.git_dir).name

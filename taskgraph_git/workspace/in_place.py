@@ -9,8 +9,8 @@ from taskgraph_git.git.status import status_of
 from taskgraph_git.git.trees import changed_paths, differ_in_code
 from taskgraph_git.run.commands import Site
 from taskgraph_git.run.run import Run
+from taskgraph_git.tasks.disk import state_of
 from taskgraph_git.workspace.base import Place
-from taskgraph_git.workspace.tree import state_of
 
 # Such as the one that this run is writing.
 _LOGS = (".log", "nohup.out")

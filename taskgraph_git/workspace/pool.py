@@ -42,7 +42,7 @@ class Pool:
         self.setup = Setup(run, self._hooks, self.root, check)
         self.still_needed = 0
         # git fails if it lists the worktrees while another one is half made.
-        self._listing_lock = self._common_dir / "taskgraph" / "worktrees.lock"
+        self._listing_lock = project.shared_state_dir / "worktrees.lock"
         self._spares: list[Path] = []
         self._preparing = 0
         self._lock = threading.Lock()

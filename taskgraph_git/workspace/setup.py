@@ -14,6 +14,7 @@ from taskgraph_git.git.hooks import Hooks
 from taskgraph_git.git.status import status_of
 from taskgraph_git.run.commands import CommandResult, Site, shell
 from taskgraph_git.run.run import Run
+from taskgraph_git.tasks.disk import state_of
 from taskgraph_git.workspace import submodules
 from taskgraph_git.workspace.dependencies import (
     Dependencies,
@@ -21,7 +22,7 @@ from taskgraph_git.workspace.dependencies import (
     is_installed_folder,
 )
 from taskgraph_git.workspace.shared_hooks import SharedHooks
-from taskgraph_git.workspace.tree import Tree, state_of
+from taskgraph_git.workspace.tree import Tree
 
 # A rule for each file of a large folder would slow git down.
 _MOST_RULES = 200
@@ -45,9 +46,7 @@ class Setup:
 
     def bring_ignored_files(self, tree: Tree) -> list[str]:
         """All that reviewers need who only read. Returns the paths."""
-        wanted = [path for path in self._ignored_files if not os.path.lexists(tree.folder / path)]
-        self._copy_files(tree, wanted)
-        return wanted
+        return self._copy_missing(tree, self._ignored_files)
 
     def run(self, tree: Tree, head: str, worker: int) -> dict[str, str]:
         """Returns the state of the files that setup changed, which is no part of any work."""
@@ -108,12 +107,12 @@ class Setup:
         self.copied_folders = folders = self.dependencies.folders_among(untracked)
         self.dependencies.copy(folders, tree.folder)
         files = _ignored(self._git, [path for path in untracked if is_installed_file(path)])
-        wanted = [path for path in files if not os.path.lexists(tree.folder / path)]
-        self._copy_files(tree, wanted)
-        return wanted
+        return self._copy_missing(tree, files)
 
-    def _copy_files(self, tree: Tree, paths: list[str]) -> None:
-        for path in paths:
+    def _copy_missing(self, tree: Tree, paths: list[str]) -> list[str]:
+        """Returns those that the worktree lacked."""
+        missing = [path for path in paths if not os.path.lexists(tree.folder / path)]
+        for path in missing:
             source, target = self._checkout / path, tree.folder / path
             if not (os.path.exists(source) and target.resolve().is_relative_to(tree.folder)):
                 continue
@@ -122,6 +121,7 @@ class Setup:
                 target.symlink_to(source.resolve())
             else:
                 shutil.copy2(source, target, follow_symlinks=False)
+        return missing
 
     def _fewest_rules(self, tree: Tree, files: list[str]) -> list[str]:
         if len(files) <= _MOST_RULES:

@@ -18,6 +18,11 @@ def scratch_prefix(run_id: str) -> str:
     return f"tmp-{run_id}-"
 
 
+def trial_branch(run_id: str) -> str:
+    """On which a run tries the user's hook."""
+    return f"taskgraph/{scratch_prefix(run_id)}trial"
+
+
 def is_another_clones(project: Project, folder: Path) -> bool:
     """A copy of a repository has journals that name the worktrees of the original."""
     git_dir = Project(folder).git_dir if (folder / ".git").is_file() else None

@@ -8,21 +8,13 @@ from pathlib import Path
 from taskgraph_git.git.command import config_variables
 from taskgraph_git.run.commands import Site
 from taskgraph_git.run.run import Run
+from taskgraph_git.tasks.disk import state_of
 from taskgraph_git.tasks.project import OWNER_FILE, Project
 
 _IGNORE_FILE = "taskgraph-ignore"
 _CONFIG_FILE = "taskgraph-config"
 # What we keep in its git folder.
 OWN_FILES = (OWNER_FILE, _IGNORE_FILE, _CONFIG_FILE, "git-crypt")
-
-
-def state_of(path: Path) -> str:
-    """Differs once the file is written to."""
-    try:
-        found = path.lstat()
-    except OSError:
-        return ""
-    return f"{found.st_mtime_ns} {found.st_size}"
 
 
 def ignore_rules(paths: Iterable[str]) -> list[str]:
@@ -71,6 +63,10 @@ class Tree:
     def read(self, path: str) -> bytes | None:
         file = self.folder / path
         return file.read_bytes() if file.is_file() else None
+
+    def untouched(self, states: Mapping[str, str]) -> set[str]:
+        """Those of the files that are still in the given state."""
+        return {path for path, was in states.items() if state_of(self.folder / path) == was}
 
     def unlock(self) -> None:
         """Call it when no agent is at work here: a killed git leaves its lock behind."""

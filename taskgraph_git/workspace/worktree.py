@@ -13,7 +13,7 @@ from taskgraph_git.run.run import Run
 from taskgraph_git.workspace import commits, mistakes, submodules
 from taskgraph_git.workspace.base import Mistake, Place, TaskEdits
 from taskgraph_git.workspace.pool import Pool
-from taskgraph_git.workspace.tree import Tree, ignore_rules, state_of
+from taskgraph_git.workspace.tree import Tree, ignore_rules
 
 # A commit of unfinished work passes no hook, and is undone before work goes on.
 _PARKED = "Keep unfinished work on"
@@ -227,7 +227,7 @@ class Worktree:
         """`git commit -a` sweeps up the tracked files that setup changed."""
         tree, place = self._opened(), self.place
         local = place.local_files
-        untouched = {path for path, was in local.items() if state_of(tree.folder / path) == was}
+        untouched = tree.untouched(local)
         if not (untouched and place.start):
             return
         tracked = changed_paths(tree.git, "--diff-filter=a", place.start, "HEAD")
