@@ -1,4 +1,4 @@
-"""config.json: the one place that reads it. The merge driver imports this, so it starts light."""
+"""The config: the one place that reads it. The merge driver imports this, so it starts light."""
 
 import json
 import re
@@ -6,10 +6,11 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from taskgraph_git.errors import TaskgraphError
+from taskgraph_git.errors import TaskgraphError, UsageError
 from taskgraph_git.spend.bands import Band, Setup, model_as_meant
 from taskgraph_git.tasks import disk
 from taskgraph_git.tasks.jsontext import Json, JsonText, clone
+from taskgraph_git.tasks.money import parse_amount
 from taskgraph_git.tasks.project import Project
 
 _CORRECT_IT = "Correct it, then run this again."
@@ -30,6 +31,13 @@ class Settings(NamedTuple):
     screenshot_command: str | None = None
     sandbox_paths: tuple[str, ...] = ()
     worktree_root: str | None = None
+    allowed_hosts: tuple[str, ...] = ()
+    unconfined_commands: tuple[str, ...] = ()
+    pass_env: tuple[str, ...] = ()
+    protect: tuple[str, ...] = ()
+    budget: int | None = None
+    max_cost: int | None = None
+    reviewers: int = 0
 
     def role(self, name: str) -> Setup:
         return self.roles.get(name, Setup())
@@ -56,6 +64,13 @@ def load_settings(project: Project) -> Settings:
         screenshot_command=_text(loop, "screenshotCommand"),
         sandbox_paths=tuple(loop.get("sandboxPaths", ())),
         worktree_root=_text(loop, "worktreeRoot"),
+        allowed_hosts=tuple(loop.get("allowedHosts", ())),
+        unconfined_commands=tuple(loop.get("unconfinedCommands", ())),
+        pass_env=tuple(loop.get("passEnv", ())),
+        protect=tuple(loop.get("protect", ())),
+        budget=_amount(loop, "maxBudgetUsd"),
+        max_cost=_amount(loop, "maxCost"),
+        reviewers=int(loop.get("qa", 0)),
     )
 
 
@@ -70,36 +85,81 @@ def wants_exact_spend(project: Project) -> bool:
 
 def set_setting(project: Project, path: list[str], value: Any) -> None:
     """Change one setting, and leave the rest of the config as it was written."""
+    move_out_of_task_masters_config(project)
     with project.lock():
-        text = JsonText(disk.read_if_written(project.config_path) or b"{}\n", "The config")
-        holder = config = clone(_read(project))
+        holder = config = clone(_read(project, project.config_path))
         for name in path[:-1]:
             key = _as_spelled_in(holder, name)
             if not isinstance(holder.get(key), dict):
                 holder[key] = {}
             holder = holder[key]
         holder[_as_spelled_in(holder, path[-1])] = value
-        disk.replace_file(project.config_path, text.render(config))
+        _write(project.config_path, config)
+
+
+def move_out_of_task_masters_config(project: Project) -> list[Path]:
+    """Task Master drops our sections when it writes its config. Returns the changed files."""
+    shared = project.task_masters_config
+    if shared is None or not _our_sections(_read(project, shared)):
+        return []
+    with project.lock():
+        theirs = _read(project, shared)
+        _write(project.config_path, _read_all(project))
+        _write(shared, {key: theirs[key] for key in theirs if key not in _our_sections(theirs)})
+    return [project.config_path, shared]
+
+
+def _write(path: Path, config: Json) -> None:
+    text = JsonText(disk.read_if_written(path) or b"{}\n", "The config")
+    disk.replace_file(path, text.render(config))
+
+
+def _our_sections(config: Json) -> Json:
+    return {key: value for key, value in config.items() if key.lower() in ("loop", "merge")}
+
+
+def _read_all(project: Project) -> Json:
+    """What is still, or again, in Task Master's config is the newer."""
+    config = clone(_read(project, project.config_path))
+    shared = project.task_masters_config
+    for typed, section in _our_sections(_read(project, shared) if shared else {}).items():
+        name = _as_spelled_in(config, typed)
+        own = config.get(name)
+        if isinstance(own, dict) and isinstance(section, dict):
+            own.update({_as_spelled_in(own, key): value for key, value in section.items()})
+        elif section:
+            config[name] = section
+    return dict(config)
+
+
+def _source(project: Project) -> str:
+    """The file to name in an error."""
+    shared = project.task_masters_config
+    if shared and _our_sections(_read(project, shared)):
+        return project.shown(shared)
+    return project.shown(project.config_path)
 
 
 def _as_spelled_in(holder: Json, name: str) -> str:
     return next((key for key in holder if key.lower() == name.lower()), name)
 
 
-def _read(project: Project) -> Json:
-    name = project.shown(project.config_path)
-    config = disk.read_json(project.config_path, name)
+def _read(project: Project, path: Path) -> Json:
+    name = project.shown(path)
+    config = disk.read_json(path, name)
     if config is not None and not isinstance(config, dict):
         raise TaskgraphError(f"{name} must hold a JSON object.", 'Write it as {"loop": {...}}.')
     return config or {}
 
 
 def _read_sections(project: Project, *names: str) -> Json:
-    typed = {key: value for key, value in _read(project).items() if key.lower() in names and value}
+    typed = {
+        key: value for key, value in _read_all(project).items() if key.lower() in names and value
+    }
     if not typed:
         return {}
     schema = json.loads((Path(__file__).parent / "schemas" / "config.json").read_bytes())
-    return _Spelling(schema, project.shown(project.config_path)).of_object(typed, schema, "")
+    return _Spelling(schema, _source(project)).of_object(typed, schema, "")
 
 
 def _validate(project: Project, sections: Json) -> None:
@@ -109,9 +169,7 @@ def _validate(project: Project, sections: Json) -> None:
         place = schemas.path_text(path)
         if path[1:2] == ["bands"] and path[2:]:
             place += f" (band {int(path[2]) + 1})"
-        raise TaskgraphError(
-            f"{project.shown(project.config_path)}: {place} {reason}.", _CORRECT_IT
-        )
+        raise TaskgraphError(f"{_source(project)}: {place} {reason}.", _CORRECT_IT)
 
 
 class _Spelling:
@@ -125,6 +183,9 @@ class _Spelling:
             schema = self._definitions[schema["$ref"].rpartition("/")[2]]
         if isinstance(value, dict) and "properties" in schema:
             return self.of_object(value, schema, place)
+        is_list_of_texts = schema.get("type") == "array" and schema["items"]["type"] == "string"
+        if isinstance(value, str) and is_list_of_texts:
+            return [self.of(value, schema["items"], place)]
         if isinstance(value, list) and "items" in schema:
             return [self.of(item, schema["items"], f"{place}[{n}]") for n, item in enumerate(value)]
         if isinstance(value, str):
@@ -169,6 +230,15 @@ class _Spelling:
 
 def _text(loop: Json, key: str) -> str | None:
     return str(loop.get(key, "")).strip() or None
+
+
+def _amount(loop: Json, key: str) -> int | None:
+    if key not in loop:
+        return None
+    try:
+        return parse_amount(str(loop[key]), f"loop.{key}")
+    except UsageError as error:
+        raise TaskgraphError(error.message, "Write it like 10 or 2.50.") from None
 
 
 def _allowed_tools(stored: str | list[str] | None) -> tuple[str, ...] | None:

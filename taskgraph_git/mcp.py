@@ -1,22 +1,24 @@
 """The MCP server: a thin layer over the functions that the commands use."""
 
 import asyncio
+import inspect
 import json
 import os
 from collections.abc import Awaitable, Callable
 from contextvars import ContextVar
 from functools import wraps
 from importlib.metadata import version
+from itertools import count
 from pathlib import Path
 from threading import Event
 from typing import Annotated, Any
 
-from mcp.server.mcpserver import MCPServer
+from mcp.server.mcpserver import Context, MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
 from pydantic import Field
 
-from taskgraph_git.agent.invoke import Agents
+from taskgraph_git.agent.invoke import Agents, refuse_if_called_by_an_agent
 from taskgraph_git.agent.trust import Trust
 from taskgraph_git.config import load_settings
 from taskgraph_git.errors import TaskgraphError, UsageError
@@ -42,6 +44,7 @@ Count = Annotated[int, Field(ge=1, le=200)] | None
 Words = str | list[str] | None
 # Set once the client no longer waits for the call, so that its agent stops spending.
 _abandoned: ContextVar[Event] = ContextVar("abandoned")
+_SECONDS_BETWEEN_REPORTS = 2
 _COMPACT = ("id", "title", "status", "priority", "dependencies")
 _READING = ("get_tasks", "get_task", "get_usage")
 _WRITING = ("next_task", "set_task_status", "add_task", "add_note", "parse_prd", "expand_task")
@@ -163,13 +166,16 @@ class Tools:
 
     def _plan(self, name: str, tag: str | None, work: Callable[[Planner], list[Task]]) -> Json:
         project = self._project
+        refuse_if_called_by_an_agent(project)
         settings = load_settings(project)
         trust = Trust(project, settings)
         if trust.commands and not trust.holds:
             raise TaskgraphError(
                 trust.refusal().message, f"Ask the user to run `taskgraph {name}` in a terminal."
             )
-        run = Run(project, project.current_tag(project.read(), tag), settings)
+        run = Run(
+            project, project.current_tag(project.read(), tag), settings, budget=settings.budget
+        )
         run.interrupted = _abandoned.get()
         agents = Agents(run)
         with agents.active(name):
@@ -180,8 +186,9 @@ class Tools:
 
 def _answering(tool: Callable[..., Json]) -> Callable[..., Awaitable[str]]:
     @wraps(tool)
-    async def answer(**arguments: Any) -> str:
+    async def answer(context: Context, **arguments: Any) -> str:
         _abandoned.set(Event())
+        progress = asyncio.create_task(_report_progress(context))
         try:
             # Without spaces, because the caller pays for every token.
             return json.dumps(await asyncio.to_thread(tool, **arguments), separators=(",", ":"))
@@ -190,9 +197,23 @@ def _answering(tool: Callable[..., Json]) -> Callable[..., Awaitable[str]]:
         except OSError as error:
             raise ToolError(f"{error.filename}: {error.strerror}.") from None
         finally:
+            progress.cancel()
             _abandoned.get().set()
 
+    # The server passes its context to a tool that asks for one, and hides that from the model.
+    own = inspect.signature(tool)
+    context = inspect.Parameter("context", inspect.Parameter.KEYWORD_ONLY, annotation=Context)
+    parameters = [*own.parameters.values(), context]
+    answer.__signature__ = own.replace(parameters=parameters)  # type: ignore[attr-defined]
+    answer.__annotations__ = {**tool.__annotations__, "context": Context}
     return answer
+
+
+async def _report_progress(context: Context) -> None:
+    """A client cancels a call of which it hears nothing, though the plan is paid for."""
+    for step in count(1):
+        await asyncio.sleep(_SECONDS_BETWEEN_REPORTS)
+        await context.report_progress(step, message="Still planning")
 
 
 def serve(folder: Path | None) -> None:

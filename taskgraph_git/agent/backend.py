@@ -58,13 +58,14 @@ class Command(NamedTuple):
 class Exit(NamedTuple):
     code: int
     stderr: str = ""
-    # INTERRUPTED, or the reason why we ended it as an error.
+    # INTERRUPTED, EXTRA_USAGE, or the reason why we ended it as an error.
     stopped: str = ""
     # What its session had cost before, if it was resumed.
     resumed_at_cost: int | None = None
 
 
 INTERRUPTED = "interrupted"
+EXTRA_USAGE = "stopped at paid extra usage"
 
 
 class OutcomeKind(StrEnum):
@@ -75,6 +76,7 @@ class OutcomeKind(StrEnum):
     INTERRUPTED = INTERRUPTED
     REFUSED = "refused"
     LIMIT = "limit"
+    THROTTLED = "throttled"  # The server is busy for now, which is no limit of the account.
     NO_SESSION = "no-session"
 
 
@@ -92,6 +94,8 @@ class Outcome:
     session: Session | None = None
     context_tokens: int = 0
     resets_at: float | None = None
+    # The subscription is used up until `resets_at`, and tokens are paid for meanwhile.
+    is_extra_usage: bool = False
     # Known once it is in the ledger: what it counts for in the run, and its receipt's id and text.
     counted: int = 0
     receipt: tuple[str, str] | None = None
@@ -140,6 +144,7 @@ class Usage(NamedTuple):
     call: str
     model: str
     tokens: Tokens
+    hour_writes: int = 0  # The part of the cache writes that is kept for an hour.
 
 
 class Retry(NamedTuple):
@@ -150,7 +155,11 @@ class Thinking(NamedTuple):
     """A call to the model has begun."""
 
 
-AgentEvent = Text | ToolCall | ToolResult | Usage | Retry | Thinking
+class ExtraUsage(NamedTuple):
+    """The subscription is used up, and from now on tokens are paid for."""
+
+
+AgentEvent = Text | ToolCall | ToolResult | Usage | Retry | Thinking | ExtraUsage
 
 
 class Transcript(Protocol):
@@ -177,7 +186,13 @@ class Backend(Protocol):
 
     def command(self, request: Request, max_turns: int | None) -> Command: ...
 
-    def transcript(self) -> Transcript: ...
+    def transcript(self, request: Request | None = None) -> Transcript:
+        """With the `request`, it also notices an agent that did not start as it was asked to."""
+        ...
+
+    def version(self) -> str:
+        """What the installed program says that it is. Raises if that is too old."""
+        ...
 
     def needs(self) -> Needs:
         """What it must have inside a sandbox."""

@@ -14,7 +14,8 @@ def ending_of(start: Json, outcome: Outcome, duration_ms: int) -> Json:
         counted = start["budget"] or 0
         on_task = 0 if start["parallel"] else counted
     receipt = None
-    if start["task"] and (outcome.was_an_attempt or counted):
+    never_began = outcome.kind is OutcomeKind.INTERRUPTED and outcome.cost == 0
+    if start["task"] and (counted or (outcome.was_an_attempt and not never_began)):
         receipt = [on_task, duration_ms, int(start["role"] == "developer")]
     return {
         "agent": start["agent"],

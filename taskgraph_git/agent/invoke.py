@@ -9,10 +9,12 @@ from pathlib import Path
 
 from taskgraph_git.agent import books, watchdog
 from taskgraph_git.agent.backend import (
+    EXTRA_USAGE,
     INTERRUPTED,
     AgentEvent,
     Backend,
     Exit,
+    ExtraUsage,
     Outcome,
     OutcomeKind,
     Request,
@@ -28,11 +30,21 @@ from taskgraph_git.errors import TaskgraphError
 from taskgraph_git.run.commands import end_of, launch
 from taskgraph_git.run.run import Run
 from taskgraph_git.spend.prices import Prices
+from taskgraph_git.tasks import disk
 from taskgraph_git.tasks.jsontext import Json
+from taskgraph_git.tasks.project import Project
 from taskgraph_git.tasks.receipts import Spend
 
 _SECONDS_AFTER_RESULT = 2
 _SHOWN = 2000
+
+
+def refuse_if_called_by_an_agent(project: Project) -> None:
+    if project.report:
+        raise TaskgraphError(
+            "An agent of the loop cannot run a paid command: its cost would escape the cap.",
+            "Write the text yourself, with add-task --title, add-subtask or edit.",
+        )
 
 
 class Agents:
@@ -47,6 +59,8 @@ class Agents:
                 f"Install it with `{self.backend.install_command}`, "
                 "or set loop.agentCommand in the config.",
             )
+        if self.backend.is_usual_program:
+            self.backend.version()
         self._max_turns = max_turns
         self._prices = Prices(run.project)
         self._has_any_started = False
@@ -63,9 +77,10 @@ class Agents:
         """Run the agent once. Its cost is safely in the ledger when this returns."""
         name = os.urandom(5).hex()
         log = self.run.ledger.logs / f"{name}.jsonl"
-        log.with_suffix(".md").write_text(request.prompt, encoding="utf-8", errors="replace")
+        with disk.open_private(log.with_suffix(".md"), "wb") as file:
+            file.write(request.prompt.encode(errors="replace"))
         start = self._announce(name, request)
-        watch = _Watch(self.run, self.backend, self._prices, log)
+        watch = _Watch(self.run, self.backend, self._prices, request, log)
         try:
             outcome = self._run_to_the_end(request, log, watch)
         except OSError as error:
@@ -109,8 +124,8 @@ class Agents:
         # Its output goes to a file, which keeps the cost if we are killed.
         with (
             log.with_suffix(".md").open("rb") as stdin,
-            log.open("wb") as stdout,
-            errors.open("wb") as stderr,
+            disk.open_private(log, "wb") as stdout,
+            disk.open_private(errors, "wb") as stderr,
         ):
             streams = (stdin, stdout, stderr)
             code = launch(self.run, log.stem, command.argv, site, streams, watch.should_stop)
@@ -127,12 +142,15 @@ class Agents:
 class _Watch:
     """Turns a working agent's log into the run's events, and tells when it must be stopped."""
 
-    def __init__(self, run: Run, backend: Backend, prices: Prices, log: Path) -> None:
+    def __init__(
+        self, run: Run, backend: Backend, prices: Prices, request: Request, log: Path
+    ) -> None:
         self._run, self._backend, self._prices = run, backend, prices
         self._agent, self._reader = log.stem, LogReader(log)
         self._began = self._quiet_since = time.monotonic()
-        self.transcript = backend.transcript()
+        self.transcript = backend.transcript(request)
         self.stopped = ""
+        self._is_extra_usage = False
 
     @property
     def elapsed_ms(self) -> int:
@@ -143,6 +161,8 @@ class _Watch:
         limit = self._run.settings.timeout_ms
         if self._run.interrupted.is_set():
             self.stopped = INTERRUPTED
+        elif self._is_extra_usage and not self._run.has_cap:
+            self.stopped = EXTRA_USAGE
         elif self.elapsed_ms > limit:
             self.stopped = (
                 f"{self._backend.name} timed out after {limit / 1000:g}s (loop.timeoutMs)"
@@ -165,8 +185,11 @@ class _Watch:
                 else:
                     self._show(event)
         for usage in calls.values():
-            micros = self._prices.estimate(usage.model, usage.tokens)
-            self._run.emit("call", agent=self._agent, micros=micros, **usage._asdict())
+            call, model, tokens, hour_writes = usage
+            micros = self._prices.estimate(model, tokens, hour_writes)
+            self._run.emit(
+                "call", agent=self._agent, micros=micros, call=call, model=model, tokens=tokens
+            )
 
     def _show(self, event: AgentEvent) -> None:
         match event:
@@ -178,3 +201,8 @@ class _Watch:
                 self._run.emit("action", agent=self._agent, text=f"Retrying after {cause}")
             case Thinking():
                 self._run.emit("action", agent=self._agent, text="Thinking")
+            case ExtraUsage():
+                self._is_extra_usage = True
+                self._run.notice_once(
+                    "Your subscription is used up, and has moved to paid extra usage."
+                )

@@ -10,6 +10,7 @@ import typer
 
 from taskgraph_git.errors import UsageError
 from taskgraph_git.spend.bands import model_as_meant
+from taskgraph_git.tasks.money import parse_amount
 from taskgraph_git.tasks.project import Project
 
 ProjectOption = Annotated[
@@ -84,3 +85,7 @@ def model_name(typed: str | None) -> str | None:
     if typed is not None and (typed.startswith("-") or len(typed.split()) != 1):
         raise UsageError(f'"{typed}" is not a model name.', "`taskgraph models` lists some.")
     return typed and model_as_meant(typed)
+
+
+def amount_or(configured: int | None, typed: str | None, flag: str) -> int | None:
+    return configured if typed is None else parse_amount(typed, flag)

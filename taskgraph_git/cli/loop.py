@@ -4,7 +4,7 @@ import os
 import shlex
 import sys
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -19,6 +19,7 @@ from taskgraph_git.cli.common import (
     ProjectOption,
     TagOption,
     TrustOption,
+    amount_or,
     interactive,
     model_name,
     one_of,
@@ -29,13 +30,13 @@ from taskgraph_git.cli.flags import with_flags
 from taskgraph_git.cli.running import require_trust, watch
 from taskgraph_git.config import Settings, load_settings
 from taskgraph_git.errors import TaskgraphError
+from taskgraph_git.install.setup import move_settings
 from taskgraph_git.loop import preflight
 from taskgraph_git.loop.engine import PROGRESS_FILE, run_loop
 from taskgraph_git.loop.max_cost import Ask
 from taskgraph_git.loop.options import QA_MODES, Options
 from taskgraph_git.run.run import Run
 from taskgraph_git.run.sandbox import Sandbox
-from taskgraph_git.tasks.money import parse_amount
 from taskgraph_git.tasks.patience import PatientProject
 from taskgraph_git.tasks.project import Project
 from taskgraph_git.tasks.scores import Scores
@@ -82,8 +83,8 @@ class LoopFlags:
         str | None, _option("Checks", "--verify", "The check that work must pass.", "CMD")
     ] = None
     qa: Annotated[
-        int, _option("Checks", "--qa", "Reviewers for each task.", "N", min=0, max=16)
-    ] = 0
+        int | None, _option("Checks", "--qa", "Reviewers for each task.", "N", min=0, max=16)
+    ] = None
     qa_threshold: Annotated[
         int, _option("Checks", "--qa-threshold", "The mean score that passes.", "N", min=0, max=100)
     ] = Options.qa_threshold
@@ -124,17 +125,19 @@ class LoopFlags:
             task_id=self.task_id,
             prompt=self.prompt,
             model=model_name(self.model),
-            max_cost=None if self.max_cost is None else parse_amount(self.max_cost, "--max-cost"),
-            budget=None if self.budget is None else parse_amount(self.budget, "--max-budget-usd"),
+            max_cost=amount_or(settings.max_cost, self.max_cost, "--max-cost"),
+            budget=amount_or(settings.budget, self.budget, "--max-budget-usd"),
             reuse_session=self.reuse_session,
             workers=self.parallel or 0,
             merge=self.merge,
             verify=settings.verify_command if self.verify is None else self.verify.strip() or None,
-            reviewers=self.qa,
+            reviewers=self.qa or 0,
             qa_threshold=self.qa_threshold,
             qa_mode=one_of(self.qa_mode, QA_MODES, "--qa-mode"),
             max_iterations=self.max_iterations,
         )
+        if self.qa is None and not options.picks_own_work:
+            options = replace(options, reviewers=settings.reviewers)
         preflight.check_options(options, settings)
         developer_instructions(self.prompt, has_task=True)
         return options
@@ -160,7 +163,13 @@ def loop(flags: LoopFlags) -> None:
     branch = preflight.starting_branch(project, options)
     require_trust(project, settings, given=flags.trust, read_only=False)
     agents = new_run(project, graph.tag, settings, flags, options)
-    carry_out(agents, "loop", flags, lambda ask: run_loop(agents, options, branch, ask))
+
+    def work(ask: Ask | None) -> None:
+        for line in move_settings(project):
+            agents.run.notice(line)
+        run_loop(agents, options, branch, ask)
+
+    carry_out(agents, "loop", flags, work)
 
 
 def new_run(
@@ -174,6 +183,7 @@ def new_run(
         tag,
         settings,
         budget=options.budget,
+        max_cost=options.max_cost,
         sandbox=sandbox,
     )
     return Agents(run, flags.max_turns)

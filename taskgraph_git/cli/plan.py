@@ -7,7 +7,7 @@ from typing import Annotated, TypeVar
 
 import typer
 
-from taskgraph_git.agent.invoke import Agents
+from taskgraph_git.agent.invoke import Agents, refuse_if_called_by_an_agent
 from taskgraph_git.cli.common import (
     BudgetOption,
     IdArgument,
@@ -16,6 +16,7 @@ from taskgraph_git.cli.common import (
     ProjectOption,
     TagOption,
     TrustOption,
+    amount_or,
     model_name,
     open_project,
     print_json,
@@ -31,7 +32,6 @@ from taskgraph_git.run.run import Run
 from taskgraph_git.tasks.export import task_json
 from taskgraph_git.tasks.graph import Task
 from taskgraph_git.tasks.jsontext import Json
-from taskgraph_git.tasks.money import parse_amount
 from taskgraph_git.tasks.project import Project
 from taskgraph_git.tasks.scores import Scores, report_path
 from taskgraph_git.tasks.shape import shape_of
@@ -61,8 +61,9 @@ class PlanFlags:
 def _plan(name: str, flags: PlanFlags, work: Callable[[Planner], Result]) -> tuple[Planner, Result]:
     project = open_project(flags.project)
     settings, model = load_settings(project), model_name(flags.model)
-    budget = None if flags.budget is None else parse_amount(flags.budget, "--max-budget-usd")
+    budget = amount_or(settings.budget, flags.budget, "--max-budget-usd")
     tag = project.current_tag(project.read(), flags.tag)
+    refuse_if_called_by_an_agent(project)
     require_trust(project, settings, given=flags.trust, read_only=True)
     agents = Agents(Run(project, tag, settings, budget=budget))
     planner, results = Planner(agents, model), []

@@ -5,7 +5,9 @@ from collections.abc import Mapping
 
 import typer
 
+from taskgraph_git.errors import UsageError
 from taskgraph_git.install.proposals import SETUP, VERIFY
+from taskgraph_git.tasks.money import parse_amount
 
 _QUESTIONS = {VERIFY: "Check every merge with `{}`?", SETUP: "Set up each worktree with `{}`?"}
 _PURPOSES = {
@@ -22,6 +24,17 @@ def ask_about(proposed: Mapping[str, str]) -> dict[str, str]:
         for key, command in proposed.items()
         if typer.confirm(_QUESTIONS[key].format(command), default=True)
     }
+
+
+def ask_for_cap() -> int | None:
+    while True:
+        typed = typer.prompt("The most that one run may spend, in dollars, or none", default="20")
+        if typed.strip().lower() in ("none", "no", "n"):
+            return None
+        try:
+            return parse_amount(typed, "The cap")
+        except UsageError as error:
+            print(error.message, error.hint)
 
 
 def how_to_accept(proposed: Mapping[str, str]) -> list[str]:

@@ -11,14 +11,16 @@ from taskgraph_git.cli.common import (
     JsonOption,
     ProjectOption,
     YesOption,
+    amount_or,
     interactive,
     open_project,
     print_json,
 )
-from taskgraph_git.config import load_settings
+from taskgraph_git.config import load_settings, set_setting
 from taskgraph_git.errors import TaskgraphError
 from taskgraph_git.install import setup
 from taskgraph_git.install.proposals import SETUP, VERIFY, propose
+from taskgraph_git.tasks.money import dollars, usd
 from taskgraph_git.tasks.project import Project
 from taskgraph_git.ui.text import count, one_line, paint, wrapped
 
@@ -45,11 +47,15 @@ def init(
     setup_command: Annotated[
         str | None, typer.Option("--setup", metavar="CMD", help="Set loop.setupCommand.")
     ] = None,
+    budget: Annotated[
+        str | None, typer.Option("--max-budget-usd", metavar="USD", help="Set loop.maxBudgetUsd.")
+    ] = None,
     yes: YesOption = False,
     project: ProjectOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Set up the tasks file, the merge driver and the hooks. Safe to run again."""
+    cap = amount_or(None, budget, "--max-budget-usd")
     opened = Project.find(project) if merge_driver else project_to_set_up(project)
     if merge_driver and opened.checkout is None:
         raise TaskgraphError("This project is not in a git repository.", "Run `git init` first.")
@@ -63,6 +69,8 @@ def init(
         setup.set_commands(opened, accepted)
         given, proposed = given | accepted, {}
     done += proposals.in_words(given)
+    if not merge_driver:
+        done += _set_cap(opened, cap, may_ask=interactive() and not (yes or as_json))
     if as_json:
         return print_json(
             root=str(opened.root),
@@ -80,6 +88,16 @@ def init(
         print('\nNext: commit these files, then `taskgraph add-task --title "…"`')
         print("or `taskgraph parse-prd FILE`.")
     return None
+
+
+def _set_cap(project: Project, cap: int | None, *, may_ask: bool) -> list[str]:
+    settings = load_settings(project)
+    if may_ask and not (cap or settings.budget or settings.max_cost):
+        cap = proposals.ask_for_cap()
+    if cap is None:
+        return []
+    set_setting(project, ["loop", "maxBudgetUsd"], usd(cap))
+    return [f"Each run is capped at {dollars(cap)}"]
 
 
 def doctor(

@@ -3,7 +3,6 @@
 import re
 import shlex
 import shutil
-import subprocess
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -101,7 +100,9 @@ def _agent(backend: Backend) -> Check:
         # A command that the project names may not run before the project is trusted.
         return Check(backend.name, "ok", f"loop.agentCommand is {found}")
     try:
-        answer = subprocess.run([found, "--version"], capture_output=True, timeout=30, check=True)
-    except (OSError, subprocess.SubprocessError):
+        version = backend.version()
+    except TaskgraphError as error:
+        return Check(backend.name, "failed", error.message, error.hint)
+    if not version:
         return Check(backend.name, "warning", f"`{program} --version` fails", hint)
-    return Check(backend.name, "ok", answer.stdout.decode(errors="replace").strip())
+    return Check(backend.name, "ok", version)

@@ -131,6 +131,8 @@ class Backlog:
         selection = Selection(graph, works, Scores(self._context.run.project, graph))
         waiting = [task for task in selection.open if task.id not in skip]
         limits.open_tasks = len(waiting) or 1
+        if limits.is_short_of_money:
+            selection.put_priority_first()
         pool.still_needed = max(len(waiting) - limits.free_workers, 0)
         # Finished work needs no worker to land.
         landable = [task for task in waiting if _only_has_to_land(task, works, selection)]

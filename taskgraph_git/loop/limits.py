@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from itertools import count
 
-from taskgraph_git.agent.backend import Outcome, OutcomeKind
+from taskgraph_git.agent.backend import EXTRA_USAGE, Outcome, OutcomeKind
 from taskgraph_git.loop.max_cost import Ask, MaxCost
 from taskgraph_git.loop.options import Options
 from taskgraph_git.run.run import Ending, Run
@@ -18,6 +18,8 @@ from taskgraph_git.spend.budget import Shares
 # The longest limit of a subscription is a week.
 _LONGEST_WAIT_SECONDS = 8 * 24 * 3600
 _ERRORS_IN_A_ROW = 3
+# After each 429 in a row. Claude Code has already retried for some minutes by itself.
+_THROTTLE_SECONDS = (5, 15, 60, 120, 300, 600, 900, 1800, 1800)
 
 
 @dataclass(frozen=True)
@@ -40,9 +42,10 @@ class Limits:
         self._iterations = iterations
         self._workers = options.workers or 1
         self._shares = Shares(run.budget) if run.budget else None
-        self._max_cost = MaxCost(run, options.max_cost, ask, self._announce)
+        self._max_cost = MaxCost(run, options, ask, self._announce)
         self._permits: list[Permit] = []
         self._admitted = self._numbered = self._outages = self._failed_reviews = 0
+        self._throttles = 0
         self._paused_until = 0.0
         self.open_tasks = 1
         self.is_halted = False
@@ -62,6 +65,12 @@ class Limits:
     def accepts_work(self) -> bool:
         """The user has chosen to land what there is, and to pay for no more reviews."""
         return self._max_cost.accepts_work
+
+    @property
+    def is_short_of_money(self) -> bool:
+        """Whether a cap is likely to end the run before all open tasks have had their turn."""
+        caps = [cap for cap in (self._run.budget, self._max_cost.cap) if cap]
+        return bool(caps) and self._max_cost.forecast(self.open_tasks) > min(caps)
 
     def is_asked_to_stop(self) -> bool:
         is_asked = self._run.marker.stop.exists()
@@ -86,7 +95,8 @@ class Limits:
             budget = self._shares.offer(self._run.spent, min(self.free_workers, self.open_tasks))
             if not budget:
                 return Denial.NOT_YET if self._shares.reserved else self.refuse(Ending("budget"))
-        if not self._max_cost.allows(role, self._running(role)):
+        is_first = role == "developer" and not self._admitted
+        if not (is_first or self._max_cost.allows(role, {p.worker: p.role for p in self._permits})):
             ending = self._max_cost.ending
             return self.refuse(ending) if ending else Denial.NOT_YET
         if self._shares and budget:
@@ -136,8 +146,6 @@ class Limits:
             return Denial.NOT_YET
         if is_developer and self._iterations is not None and self._admitted >= self._iterations:
             return self.refuse(Ending("iteration-limit"))
-        if is_developer and self._max_cost.is_too_early_for_another(len(self._permits)):
-            return Denial.NOT_YET
         return None
 
     def _free_worker(self, preferred: int) -> int:
@@ -145,9 +153,6 @@ class Limits:
         if preferred and preferred not in taken:
             return preferred
         return next(worker for worker in count(1) if worker not in taken)
-
-    def _running(self, role: str) -> int:
-        return sum(permit.role == role for permit in self._permits)
 
     def _learn_from_developer(self, outcome: Outcome, task_id: str) -> None:
         if self._shares and outcome.cost and not outcome.failed:
@@ -167,22 +172,41 @@ class Limits:
 
     def _react(self, outcome: Outcome) -> None:
         self._outages = self._outages + 1 if outcome.kind is OutcomeKind.OUTAGE else 0
+        if outcome.succeeded:
+            self._throttles = 0
         if outcome.kind is OutcomeKind.REFUSED:
             self.halt(outcome.error, outcome.hint)
         elif self._outages >= _ERRORS_IN_A_ROW:
             self.halt(f"Three errors in a row: {outcome.error}", "Run this again later.")
-        elif outcome.kind is OutcomeKind.LIMIT:
+        elif outcome.kind is OutcomeKind.THROTTLED:
+            self._back_off(outcome)
+        elif outcome.kind is OutcomeKind.LIMIT or (
+            outcome.is_extra_usage and not self._run.has_cap
+        ):
             self._pause(outcome)
+
+    def _back_off(self, outcome: Outcome) -> None:
+        if time.time() < self._paused_until:
+            return  # Another worker has met the same one.
+        if self._throttles == len(_THROTTLE_SECONDS):
+            self.halt(f"The API keeps limiting requests: {outcome.error}", "Run this again later.")
+            return
+        self._paused_until = time.time() + _THROTTLE_SECONDS[self._throttles]
+        self._throttles += 1
+        self._run.emit("paused", until=self._paused_until, cause="The API is limiting requests")
 
     def _pause(self, outcome: Outcome) -> None:
         now, reset = time.time(), outcome.resets_at or 0
         # A reset that has passed and changed nothing must not start a tight loop.
         is_stale = 0 < self._paused_until < now and reset < now
         if not reset or reset > now + _LONGEST_WAIT_SECONDS or is_stale:
-            self.halt(f"Usage limit reached: {outcome.error}", "Run this again after it resets.")
+            hint = "Run this again after it resets."
+            if outcome.is_extra_usage:
+                hint = "Run this again after it resets, or with --max-budget-usd to pay."
+            self.halt(f"Usage limit reached: {outcome.error or EXTRA_USAGE}", hint)
         elif reset + 1 > self._paused_until:
             self._paused_until = reset + 1
-            self._run.emit("paused", until=self._paused_until)
+            self._run.emit("paused", until=self._paused_until, cause="Usage limit reached")
 
     def _announce(self) -> None:
         self._run.emit("limits", iterations=self._iterations, maxCost=self._max_cost.cap)

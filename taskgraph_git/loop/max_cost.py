@@ -1,17 +1,19 @@
 """--max-cost: checking in with the user before the cap could be passed."""
 
 import threading
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Mapping
 from concurrent.futures import Future
 from functools import cached_property
 from typing import NamedTuple
 
+from taskgraph_git.loop.options import Options
 from taskgraph_git.run.run import Ending, Run
 from taskgraph_git.spend.ledger import run_ids
 from taskgraph_git.spend.view import RunView
-from taskgraph_git.tasks.money import CENT, dollars
+from taskgraph_git.tasks.money import DOLLAR, dollars
 
-_GUESSED_COST = 50 * CENT
+_GUESSED_COST = 2 * DOLLAR
 _RUNS_TO_LEARN_FROM = 6
 
 
@@ -31,10 +33,10 @@ Ask = Callable[[CheckIn], Answer]
 
 class MaxCost:
     def __init__(
-        self, run: Run, cap: int | None, ask: Ask | None, on_raise: Callable[[], None]
+        self, run: Run, options: Options, ask: Ask | None, on_raise: Callable[[], None]
     ) -> None:
         self._run, self._ask, self._on_raise = run, ask, on_raise
-        self.cap = cap
+        self.cap, self._reviewers = options.max_cost, options.reviewers
         self.accepts_work = False
         self.ending: Ending | None = None  # Set once the run is to stop at the cap.
         self._may_pass_once = False
@@ -47,15 +49,20 @@ class MaxCost:
             self._follow(question, answer.result())
         return self._asked is not None
 
-    def allows(self, role: str, running: int) -> bool:
-        """`running` counts the agents in the same role. If not, the user may be asked."""
+    def allows(self, role: str, busy: Mapping[int, str]) -> bool:
+        """`busy` has each taken worker's role. If not, it waits for them or asks the user."""
         if self.cap is None:
             return True
         if self.accepts_work:
             return role == "integrator"
-        question = CheckIn(self._run.spent, self._predict(role, running), self.cap)
-        if question.predicted <= question.cap:
+        with self._run.lock:
+            spent, step = self._spent(), self._step(role)
+            to_come = sum(self._still_to_come(*worker) for worker in busy.items())
+        if spent + to_come + step <= self.cap:
             return True
+        if busy and not self._may_pass_once:
+            return False  # They may turn out cheaper than we think.
+        question = CheckIn(spent, spent + step, self.cap)
         if self._may_pass_once:
             self._may_pass_once = False
             return True
@@ -68,12 +75,10 @@ class MaxCost:
             self._asked = (question, answer)
         return False
 
-    def is_too_early_for_another(self, busy_workers: int) -> bool:
-        """Until an iteration has ended, its cost is guessed from earlier runs."""
-        spent = self._run.spent
-        if not (self.cap and busy_workers) or self._predict("developer", 0) > spent:
-            return False
-        return spent + self._usual_cost * (busy_workers + 1) > self.cap
+    def forecast(self, iterations: int) -> int:
+        """The run's total after so many more."""
+        with self._run.lock:
+            return self._spent() + iterations * self._step("developer")
 
     def _follow(self, question: CheckIn, answer: Answer) -> None:
         if answer.cap > question.cap:
@@ -89,23 +94,37 @@ class MaxCost:
             reason += f", past the cap of {dollars(question.cap)}."
             self.ending = self.ending or Ending("max-cost", reason)
 
-    def _predict(self, role: str, running: int) -> int:
-        """What is spent, plus the dearest such step so far for this one and each that runs."""
-        with self._run.lock:
-            steps = [
-                sum(agent.counted for agent in agents if role in ("developer", agent.role))
-                for agents in self._run.view.iterations.values()
-            ]
-        return self._run.spent + max(steps, default=0) * (1 + running)
+    def _spent(self) -> int:
+        return sum(agent.likely_micros for agent in self._run.view.agents.values())
+
+    def _still_to_come(self, worker: int, role: str) -> int:
+        agents = self._run.view.agents.values()
+        so_far = sum(a.likely_micros for a in agents if a.worker == worker and not a.outcome)
+        return max(self._step(role) - so_far, 0)
+
+    def _step(self, role: str) -> int:
+        """The dearest such step of this run. For a developer that is a whole iteration."""
+        ended, running = [], [0]
+        for iteration in self._run.view.iterations.values():
+            agents = [agent for agent in iteration if role in ("developer", agent.role)]
+            cost = sum(agent.likely_micros for agent in agents)
+            if agents and agents[0].outcome and (cost or agents[0].cost_known):
+                ended.append(cost)
+            else:
+                running.append(cost)
+        at_once = self._reviewers if role == "qa" else 1
+        usual = max(ended) if ended else at_once * self._earlier_costs.get(role, _GUESSED_COST)
+        return max(usual, *running)
 
     @cached_property
-    def _usual_cost(self) -> int:
-        project = self._run.project
-        recent = run_ids(project)[-_RUNS_TO_LEARN_FROM:]
-        views = [RunView.read(project, run_id, calls=False) for run_id in recent]
-        agents = [agent for view in views for agent in view.agents.values()]
-        costs = [agent.counted for agent in agents if agent.role == "developer" and agent.counted]
-        return sum(costs) // len(costs) if costs else _GUESSED_COST
+    def _earlier_costs(self) -> dict[str, int]:
+        """The mean cost of an agent in each role, over the last few runs."""
+        project, costs = self._run.project, defaultdict(list)
+        for run_id in run_ids(project)[-_RUNS_TO_LEARN_FROM:]:
+            for agent in RunView.read(project, run_id, calls=False).agents.values():
+                if agent.counted and agent.cost_known:
+                    costs[agent.role].append(agent.counted)
+        return {role: sum(each) // len(each) for role, each in costs.items()}
 
 
 def _put(ask: Ask, question: CheckIn, answer: Future[Answer]) -> None:

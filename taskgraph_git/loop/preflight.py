@@ -77,6 +77,8 @@ def _refuse_branch_in_the_way(git: Git) -> None:
 
 
 def notices(run: Run, options: Options, graph: Graph, works: Mapping[str, Work]) -> Iterator[str]:
+    if not run.has_cap:
+        yield "This run has no cap. Give --max-budget-usd USD, or set loop.maxBudgetUsd."
     if options.task_id and (waits := queries.waiting_on(graph.get(options.task_id))):
         yield f"Task {options.task_id} depends on {', '.join(waits)}, which is not done."
     for task_id, work in works.items():

@@ -34,7 +34,7 @@ def iteration_limit(graph: Graph, works: Mapping[str, Work], options: Options) -
 
 
 class Selection:
-    """For a parallel run: the task with the longest path still ahead of it comes first."""
+    """For a parallel run: critical tasks first, then the one with the longest path ahead."""
 
     def __init__(self, graph: Graph, works: Mapping[str, Work], scores: Scores) -> None:
         self._graph = graph
@@ -50,15 +50,21 @@ class Selection:
         }
         self.weights = weights_of(tasks, scores)
         paths = queries.remaining_paths(self.wants, self.weights)
+        self._ranks = _inherited_ranks(tasks, self.wants)
         self.open = sorted(
             (task for task in tasks if is_open(task, works.get(task.id))),
             key=lambda task: (
+                self._ranks[task.id] != fields.priority_rank("critical"),
                 task.id not in works,
                 -paths[task.id],
                 fields.priority_rank(task.priority),
                 ids.sort_key(task.id),
             ),
         )
+
+    def put_priority_first(self) -> None:
+        """For when the money will not last for all."""
+        self.open.sort(key=lambda task: self._ranks[task.id])
 
     def best(
         self, number: int, skip: Collection[str], landing: Collection[str], *, is_idle: bool
@@ -88,6 +94,15 @@ class Selection:
 
     def _is_met(self, task: Task) -> bool:
         return (task.finished or task.top.finished) and task.top.id not in self._unlanded
+
+
+def _inherited_ranks(tasks: list[Task], wants: Mapping[str, set[str]]) -> dict[str, int]:
+    """Each task is as urgent as the most urgent one that waits for it."""
+    ranks = {task.id: fields.priority_rank(task.priority) for task in tasks}
+    for waiter in queries.dependents_first(wants):
+        for needed in wants[waiter] & ranks.keys():
+            ranks[needed] = min(ranks[needed], ranks[waiter])
+    return ranks
 
 
 def next_unit(

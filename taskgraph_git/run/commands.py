@@ -11,6 +11,7 @@ from typing import NamedTuple
 from taskgraph_git.git.command import scrubbed_environment
 from taskgraph_git.run import processes
 from taskgraph_git.run.run import Run
+from taskgraph_git.tasks import disk
 from taskgraph_git.tasks.own_task import AGENT_VARIABLES
 
 _OUTPUT_KEPT = 12_000
@@ -45,7 +46,7 @@ def shell(
     def should_stop() -> bool:
         return run.interrupted.is_set() or is_cancelled() or time.monotonic() > deadline
 
-    with log.open("wb") as output:
+    with disk.open_private(log, "wb") as output:
         streams = (subprocess.DEVNULL, output, output)
         code = launch(run, name, ["/bin/sh", "-c", command], site, streams, should_stop)
     said = end_of(log)

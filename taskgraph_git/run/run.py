@@ -26,6 +26,7 @@ from taskgraph_git.tasks.project import Project
 # These events move the displays, and would only make the ledger long.
 _FLEETING = ("action", "text")
 _RUNS_WITH_LOGS = 50
+_PRIVATE_FOLDERS = ("kept", "ledger", "logs", "work")
 _GIT_CONFIG = {
     # Automatic clean-up would race with the other workers.
     "gc.auto": "0",
@@ -54,10 +55,12 @@ class Run:
         settings: Settings,
         *,
         budget: int | None = None,
+        max_cost: int | None = None,
         sandbox: Sandbox | None = None,
     ) -> None:
         self.project, self.tag, self.settings = project, tag, settings
         self.budget, self.sandbox = budget, sandbox
+        self.has_cap = bool(budget or max_cost)
         self.id = new_run_id()
         self.ledger = Ledger(project, self.id)
         self.marker = Marker(project, self.id)
@@ -69,6 +72,7 @@ class Run:
         # Set while spend is in the ledger alone, so that the next run puts it in the tasks file.
         self.has_unrecorded_spend = False
         self._queues: list[SimpleQueue[Json]] = []
+        self._noticed: set[str] = set()
 
     @contextmanager
     def active(self, command: str, watchdog: str) -> Iterator[None]:
@@ -113,6 +117,12 @@ class Run:
     def notice(self, text: str) -> None:
         self.emit("notice", text=text)
 
+    def notice_once(self, text: str) -> None:
+        with self.lock:
+            if text not in self._noticed:
+                self._noticed.add(text)
+                self.notice(text)
+
     def git(self, folder: Path) -> Git:
         env = {processes.mark_variable(self.id): processes.GIT_MARK, "GIT_OPTIONAL_LOCKS": "0"}
         if self.sandbox:
@@ -133,6 +143,9 @@ class Run:
     def _prepare_logs(self) -> None:
         # A folder of its own, because ours also holds a `python` that is not the project's.
         (self.ledger.logs / "bin").mkdir(parents=True)
+        for name in _PRIVATE_FOLDERS:
+            (self.project.state_dir / name).mkdir(exist_ok=True)
+            (self.project.state_dir / name).chmod(0o700)
         self.ledger.logs.chmod(0o700)
         (self.ledger.logs / "bin" / "taskgraph").symlink_to(own_executable())
         for old in sorted(self.ledger.logs.parent.iterdir())[:-_RUNS_WITH_LOGS]:

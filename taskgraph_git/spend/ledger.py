@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from taskgraph_git.errors import TaskgraphError
+from taskgraph_git.tasks import disk
 from taskgraph_git.tasks.jsontext import Json
 from taskgraph_git.tasks.project import Project
 
@@ -43,7 +44,7 @@ class Ledger:
     def append(self, kind: str, *, durable: bool = False, **fields: Any) -> Json:
         event = {"type": kind, "time": round(time.time(), 3), **fields}
         self.path.parent.mkdir(parents=True, exist_ok=True)
-        with self.path.open("ab+", buffering=0) as file:
+        with disk.open_private(self.path, "ab+") as file:
             # A crash can leave half a line, which must not swallow this one.
             torn = file.tell() and os.pread(file.fileno(), 1, file.tell() - 1) != b"\n"
             line = json.dumps(event, separators=(",", ":")).encode() + b"\n"

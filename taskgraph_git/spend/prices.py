@@ -15,6 +15,8 @@ from taskgraph_git.tasks.project import Project
 _TIER_LIMITS = (5, 15, 30)
 # Claude Code prices a model that it does not know as this one.
 _FALLBACK = "opus"
+_HOUR_WRITE_FACTOR = 2  # Of the price of input.
+_SAMPLE = 100_000
 
 
 class Price(NamedTuple):
@@ -37,30 +39,56 @@ class Prices:
     def __init__(self, project: Project) -> None:
         table = disk.read_json(Path(__file__).with_name("prices.json"))
         path = project.folder / "prices.json"
+        self._overridden: list[str] = []
         if own := disk.read_json(path, project.shown(path)):
             table = _overridden(table, own, project.shown(path))
+            self._overridden = [*own]
         self.all = sorted((_price(*entry) for entry in table.items()), key=lambda p: p.output)
 
     def find(self, model: str) -> Price | None:
         exact = (price for price in self.all if model in (price.alias, price.model))
         return next(exact, None) or next((p for p in self.all if p.alias in model), None)
 
-    def estimate(self, model: str, tokens: Tokens) -> int:
-        """The cost of one API call."""
-        price = self._of(model)
+    def estimate(self, model: str, tokens: Tokens, hour_writes: int = 0) -> int:
+        """The cost of one API call. `hour_writes` of its cache writes are kept for an hour."""
+        price = self.find(model)
+        is_listed = price and (model in price[:2] or price.alias in self._overridden)
+        if not is_listed and (micros := _from_catalogue(model, tokens, hour_writes)) is not None:
+            return micros
+        price = price or self.find(_FALLBACK)
+        assert price
         rates = (price.input, price.output, price.cache_read, price.cache_write)
+        cost = sum(n * rate for n, rate in zip(tokens, rates, strict=True))
+        cost += hour_writes * (price.input * _HOUR_WRITE_FACTOR - price.cache_write)
         long = price.long_context
-        factor = long["factor"] if long and tokens.context > long["above"] else 1
-        return round(factor * sum(n * rate for n, rate in zip(tokens, rates, strict=True)))
+        return round(cost * long["factor"] if long and tokens.context > long["above"] else cost)
 
     def cache_savings(self, model: str, tokens: Tokens) -> int:
         """What reading from the cache saved, less what writing to it cost extra."""
-        price = self._of(model)
-        saved = tokens.cache_read * (price.input - price.cache_read)
-        return round(saved - tokens.cache_write * (price.cache_write - price.input))
 
-    def _of(self, model: str) -> Price:
-        return self.find(model) or self._of(_FALLBACK)
+        # These are totals of many calls, so rates come from a call that is too small for any tier.
+        def rate(kind: str) -> float:
+            return self.estimate(model, Tokens(**{kind: _SAMPLE})) / _SAMPLE
+
+        saved = tokens.cache_read * (rate("input") - rate("cache_read"))
+        return round(saved - tokens.cache_write * (rate("cache_write") - rate("input")))
+
+
+def _from_catalogue(model: str, tokens: Tokens, hour_writes: int) -> int | None:
+    from genai_prices import Usage, calc_price  # It takes 0.2 s, which the usual models are spared.
+
+    usage = Usage(
+        input_tokens=tokens.context,
+        output_tokens=tokens.output,
+        cache_read_tokens=tokens.cache_read,
+        cache_write_tokens=tokens.cache_write,
+        cache_write_1h_tokens=min(hour_writes, tokens.cache_write),
+    )
+    provider = "aws" if "anthropic." in model else None
+    try:
+        return round(calc_price(usage, model, provider_id=provider).total_price * DOLLAR)
+    except LookupError:
+        return None
 
 
 def _overridden(table: Json, own: object, name: str) -> Json:

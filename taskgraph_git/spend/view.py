@@ -49,6 +49,13 @@ class AgentView:
         return self.counted if self.outcome else sum(call.micros for call in self.calls.values())
 
     @property
+    def likely_micros(self) -> int:
+        """Unlike `micros`, it keeps the estimate for an agent that died without a report."""
+        if self.outcome and self.cost_known:
+            return self.counted
+        return max(self.counted, sum(call.micros for call in self.calls.values()))
+
+    @property
     def tokens(self) -> Tokens:
         parts: list[Any] = self.models if self.outcome else [*self.calls.values()]
         return Tokens().plus(*(part.tokens for part in parts))
@@ -281,7 +288,7 @@ class RunView:
 
 
 # Claude Code could not work, through no fault of the task.
-NOT_AN_ATTEMPT = ("refused", "limit", "no-session")
+NOT_AN_ATTEMPT = ("refused", "limit", "throttled", "no-session")
 
 
 def _ref_in(event: Json) -> TaskRef:

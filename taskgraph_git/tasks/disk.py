@@ -43,6 +43,11 @@ def read_if_written(path: Path) -> bytes | None:
     return data if data.strip() else None
 
 
+def open_private(path: Path, mode: str) -> IO[bytes]:
+    """Unbuffered. If it is new, only its owner can read it."""
+    return open(path, mode, buffering=0, opener=lambda name, flags: os.open(name, flags, 0o600))
+
+
 @contextmanager
 def locked(path: Path) -> Iterator[IO[str]]:
     """Exclude other processes and threads. The system drops the lock if its holder dies."""
@@ -80,12 +85,13 @@ def replace_file(path: Path, data: bytes) -> None:
 
 def read_document(path: Path) -> str:
     """A PRD or a prompt, as editors save it."""
-    if path.stat().st_size > MAX_DOCUMENT_BYTES:
+    with path.open("rb") as file:
+        data = file.read(MAX_DOCUMENT_BYTES + 1)  # A device or a pipe has no size to ask for.
+    if len(data) > MAX_DOCUMENT_BYTES:
         raise TaskgraphError(
             f"{path} is larger than the limit of {MAX_DOCUMENT_BYTES >> 20} MB.",
             "Split it into parts.",
         )
-    data = path.read_bytes()
     try:
         text = data.decode(json.detect_encoding(data))
     except UnicodeDecodeError:

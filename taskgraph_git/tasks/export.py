@@ -3,7 +3,7 @@
 from taskgraph_git.tasks.clashes import clashing_fields
 from taskgraph_git.tasks.graph import Task
 from taskgraph_git.tasks.jsontext import Json
-from taskgraph_git.tasks.receipts import spend_of
+from taskgraph_git.tasks.receipts import has_unreadable_spend, spend_of
 from taskgraph_git.tasks.scores import Scores
 
 
@@ -16,7 +16,9 @@ def task_json(task: Task, scores: Scores | None = None) -> Json:
     data["subtasks"] = [task_json(subtask) for subtask in task.subtasks]
     if score := scores.of(task) if scores else None:
         data["complexity"] = score
-    if spend := spend_of(task.raw):
+    if has_unreadable_spend(task.raw):
+        data["spendUnreadable"] = True
+    elif spend := spend_of(task.raw):
         data["spend"] = spend.as_field()
     if clashing := clashing_fields(task):
         data["clashes"] = clashing
@@ -25,7 +27,7 @@ def task_json(task: Task, scores: Scores | None = None) -> Json:
 
 def task_for_prompt(task: Task) -> Json:
     """What a model may see: never spend, receipts or clash records."""
-    hidden = ("spend", "metadata", "clashes", "subtasks", "parentId")
+    hidden = ("spend", "spendUnreadable", "metadata", "clashes", "subtasks", "parentId")
     data = {k: v for k, v in task_json(task).items() if k not in hidden and v not in ("", None, [])}
     if task.subtasks:
         data["subtasks"] = [task_for_prompt(subtask) for subtask in task.subtasks]

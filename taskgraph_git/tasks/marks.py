@@ -46,11 +46,14 @@ def all_keys_of(task: Task) -> set[str]:
 
 def subject_of(task: Task) -> str:
     """The task as one line of a commit message."""
-    printable = "".join(c if c.isprintable() else " " for c in f"{task.id}: {task.title}"[:200])
-    line = " ".join(printable.split())
+    line = _plain(f"{task.id}: {task.title}"[:200])
     return f"task {line[:59]}…" if len(line) > 60 else f"task {line}"
 
 
 def trailer(task: Task) -> str:
     """The line that ties a commit to its task."""
-    return f"Task: {' '.join(task.id.split())} ({' '.join(key_of(task).split())})"
+    return f"Task: {_plain(task.id)} ({_plain(key_of(task))})"
+
+
+def _plain(text: str) -> str:
+    return " ".join("".join(c if c.isprintable() else " " for c in text).split())

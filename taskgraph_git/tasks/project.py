@@ -43,6 +43,10 @@ class Project:
         self.folder = folder or _folder_in(root) or root / FOLDERS[0]
         self.tasks_path = self.folder / "tasks" / "tasks.json"
         self.config_path = self.folder / "config.json"
+        self.task_masters_config: Path | None = None
+        if self.folder.name == ".taskmaster":
+            self.task_masters_config = self.config_path
+            self.config_path = self.folder / "taskgraph.json"
         # Where edits go in place of the tasks file, if the caller is an agent of the loop.
         self.report: ReportFolder | None = None
         self._previous: TasksFile | None = None

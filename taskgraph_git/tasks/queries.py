@@ -33,7 +33,11 @@ def next_task(graph: Graph, skip: Collection[str] = ()) -> Task | None:
     tasks = [task for task in graph.tasks if task.id not in skip]
     started = [sub for task in tasks if task.status == "in-progress" for sub in task.subtasks]
     ready = [sub for sub in started if sub.id not in skip and is_ready(sub)]
-    ready = ready or [task for task in tasks if is_ready(task)]
+    others = [task for task in tasks if is_ready(task)]
+    critical = [task for task in (*ready, *others) if task.top.priority == "critical"]
+    if critical:
+        ready = [task for task in critical if task.parent] or critical
+    ready = ready or others
     if not ready:
         return None
     best = min(fields.priority_rank(task.priority) for task in ready)

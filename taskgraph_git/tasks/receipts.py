@@ -71,6 +71,13 @@ def spend_of(task: Mapping[str, Any]) -> Spend | None:
     return Spend().plus(*map(Spend.from_receipt, parts)) if parts else None
 
 
+def has_unreadable_spend(task: Mapping[str, Any]) -> bool:
+    amount = task.get("spend")
+    if isinstance(amount, dict):
+        amount = amount.get("usd")
+    return amount is not None and money.micros_of(amount) is None
+
+
 class Account(NamedTuple):
     """A task's spend, taken apart."""
 

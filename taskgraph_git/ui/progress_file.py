@@ -16,7 +16,9 @@ class ProgressFile:
         path.parent.mkdir(parents=True, exist_ok=True)
         # Opened once, so that no agent can make us write elsewhere by leaving a link here.
         flags = os.O_WRONLY | os.O_APPEND | os.O_CREAT | (0 if follow_link else os.O_NOFOLLOW)
-        self._descriptor = os.open(path, flags, 0o666)
+        self._descriptor = os.open(path, flags, 0o600)
+        if not follow_link:
+            os.fchmod(self._descriptor, 0o600)
 
     def __call__(self, event: Json, view: RunView) -> None:
         if event["type"] == "loop_started":

@@ -35,7 +35,7 @@ def lines_for(event: Json, view: RunView) -> list[Line]:
     if kind == "paused":
         until = time.strftime("%a %H:%M", time.localtime(event["until"]))
         left = duration((event["until"] - time.time()) * 1000)
-        return [Line(f"! Usage limit reached. Waiting {left}, until {until}.", "yellow")]
+        return [Line(f"! {event['cause']}. Waiting {left}, until {until}.", "yellow")]
     if kind in ("conflict", "sent_back", "reviewed", "task_ended"):
         return _about_a_task(event, view)
     return []

@@ -7,7 +7,7 @@ from taskgraph_git.tasks import fields, queries
 from taskgraph_git.tasks.clashes import clashing_fields
 from taskgraph_git.tasks.graph import Graph, Task
 from taskgraph_git.tasks.money import dollars
-from taskgraph_git.tasks.receipts import spend_of
+from taskgraph_git.tasks.receipts import has_unreadable_spend, spend_of
 from taskgraph_git.tasks.scores import Scores
 from taskgraph_git.ui.text import (
     count,
@@ -66,6 +66,8 @@ def _remark(task: Task) -> str:
         return paint("clash", "red")
     if not task.finished and (waiting := queries.waiting_on(task)):
         return paint(fit(f"after {', '.join(waiting)}", _REMARK_COLUMNS).rstrip(), "dim")
+    if has_unreadable_spend(task.raw):
+        return paint("spend unreadable", "yellow")
     if spend := spend_of(task.raw):
         return paint(dollars(spend.micros), "dim")
     return paint("ready", "green") if queries.is_ready(task) else ""
@@ -90,7 +92,9 @@ def details(task: Task, scores: Scores, commits: Sequence[tuple[str, str]] = ())
     lines = [paint(wrapped(heading), "bold"), " · ".join(facts)]
     if task.parent:
         lines.append(wrapped(f"Part of {task.parent.id}  {one_line(task.parent.title)}"))
-    if spend := spend_of(task.raw):
+    if has_unreadable_spend(task.raw):
+        lines.append(paint("Its spend is unreadable: see `taskgraph validate`.", "yellow"))
+    elif spend := spend_of(task.raw):
         lines.append(spend_line(spend))
     if clashing := clashing_fields(task):
         warning = f"Unsettled clash in {', '.join(clashing)}: run `taskgraph resolve {task.id}`."

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from taskgraph_git.agent import logs
 from taskgraph_git.agent.backend import Exit
-from taskgraph_git.agent.claude import ClaudeTranscript
+from taskgraph_git.agent.claude.transcript import ClaudeTranscript
 from taskgraph_git.ui.agent_log import log_lines
 
 VOCABULARY = """

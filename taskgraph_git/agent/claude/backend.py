@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 import re
+import subprocess
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -22,6 +23,8 @@ from taskgraph_git.tasks.money import exact_text
 from taskgraph_git.tasks.project import Project
 
 _PROGRAM = ("claude",)
+# The oldest with which our tests of its sandbox pass.
+_OLDEST = (2, 1, 300)
 _BANDS = (Band(3, Setup("sonnet", "low")), Band(6, Setup()), Band(10, Setup(None, "high")))
 _TOOLS = {Access.NONE: (), Access.READ: ("Read", "Glob", "Grep")}
 # Whatever else is allowed, an agent must be able to report on its task.
@@ -66,7 +69,34 @@ class Claude:
             if value:
                 argv += [flag, str(value)]
         # With background tasks, it stays alive for ten minutes after its result.
-        return Command(argv, {"CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1"})
+        env = {"CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1"}
+        if request.budget:
+            # It checks the budget after each call, so calls side by side would each pass it.
+            env |= {
+                "CLAUDE_CODE_MAX_CONCURRENT_SUBAGENTS": "1",
+                "CLAUDE_CODE_DISABLE_WORKFLOWS": "1",
+            }
+        if request.setup.effort:
+            env["CLAUDE_CODE_EFFORT_LEVEL"] = ""  # It would win over the flag.
+        return Command(argv, env)
+
+    def version(self) -> str:
+        asking = [*self.program, "--version"]
+        try:
+            answer = subprocess.run(
+                asking, stdin=subprocess.DEVNULL, capture_output=True, timeout=30
+            )
+        except (OSError, subprocess.TimeoutExpired):
+            return ""
+        said = "" if answer.returncode else answer.stdout.decode(errors="replace").strip()
+        found = re.match(r"(\d+)\.(\d+)\.(\d+)", said)
+        if found and tuple(map(int, found.groups())) < _OLDEST:
+            oldest = ".".join(map(str, _OLDEST))
+            raise TaskgraphError(
+                f"Claude Code {found[0]} is too old: it takes {oldest} or later.",
+                "Run `claude update`.",
+            )
+        return said
 
     def _permission_flags(self, access: Access) -> list[str]:
         flags = ["--permission-mode", "dontAsk"]
@@ -83,7 +113,7 @@ class Claude:
             flags += ["--allowedTools", ",".join(allowed)]
         return flags
 
-    def transcript(self) -> ClaudeTranscript:
+    def transcript(self, request: Request | None = None) -> ClaudeTranscript:
         return ClaudeTranscript()
 
     def needs(self) -> Needs:

@@ -7,9 +7,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from taskgraph_git.agent.backend import (
+    EXTRA_USAGE,
     INTERRUPTED,
     AgentEvent,
     Exit,
+    ExtraUsage,
     Outcome,
     OutcomeKind,
     Retry,
@@ -38,15 +40,18 @@ _FIXES = {
     "billing_error": "Add credit to the account, then run this again.",
     "model_not_found": "Correct --model, loop.bands or loop.roles. `taskgraph models` lists some.",
 }
-_ROOT_FIX = "Run as an ordinary user, add --sandbox, or set loop.allowedTools in the config."
+_ROOT_FIX = "Run as an ordinary user, leave the sandbox on, or set loop.allowedTools in the config."
+_MODE_FIX = "Leave the sandbox on, or set loop.allowedTools: neither needs to skip permissions."
 _CAUSE_BY_STATUS = {401: "authentication_failed", 429: "rate_limit"}
 
 
 class ClaudeTranscript:
     """What `--output-format stream-json` adds up to. Only events count, and never prose."""
 
-    def __init__(self) -> None:
+    def __init__(self, permission_mode: str = "") -> None:
         self.started = self.has_result = False
+        self._wanted_mode, self._other_mode = permission_mode, ""
+        self._may_have_spent = False
         self.reason_to_stop = ""
         self._session: str | None = None
         self._model = self._last_text = self._streaming_call = ""
@@ -73,14 +78,27 @@ class ClaudeTranscript:
                 return self._read_partial(part(line, "event"))
             case "rate_limit_event", _:
                 self._rate_limit = part(line, "rate_limit_info")
+                return [ExtraUsage()] if self._is_extra_usage() else []
             case "text", _:
+                self._may_have_spent = True  # It is not Claude Code, and tells us nothing.
                 self._last_text = str(line.get("text"))
                 return [Text(self._last_text)]
             case _, "init":
-                self._model = str(line.get("model") or "")
+                self._read_start(line)
             case _, "api_retry":
                 return [self._read_retry(str(line.get("error")))]
         return []
+
+    def _read_start(self, line: Json) -> None:
+        self._model = str(line.get("model") or "")
+        mode = str(line.get("permissionMode") or self._wanted_mode)
+        if self._wanted_mode and mode != self._wanted_mode:
+            self._other_mode = mode
+            self.reason_to_stop = "Its permission mode was turned down"
+
+    def _is_extra_usage(self) -> bool:
+        resets_at = whole(self._rate_limit.get("resetsAt"))
+        return bool(self._rate_limit.get("isUsingOverage")) and not 0 < resets_at < time.time()
 
     def _read_content(self, line: Json) -> Iterator[AgentEvent]:
         is_subagent = bool(line.get("parent_tool_use_id"))
@@ -99,7 +117,8 @@ class ClaudeTranscript:
             if is_main:
                 self._api_error = line
             return []
-        self._key_rejections, self.reason_to_stop = 0, ""
+        if self._key_rejections and not self._other_mode:
+            self._key_rejections, self.reason_to_stop = 0, ""
         call = str(message.get("id") or len(self._calls))
         events = self._count(call, str(message.get("model") or self._model), part(message, "usage"))
         if is_main:
@@ -110,6 +129,7 @@ class ClaudeTranscript:
     def _read_partial(self, inner: Json) -> list[AgentEvent]:
         if inner.get("type") == "message_start":
             self._streaming_call = str(part(inner, "message").get("id"))
+            self._may_have_spent = True
             return [Thinking()]
         known = self._calls.get(self._streaming_call)
         if inner.get("type") == "message_delta" and known:
@@ -126,11 +146,14 @@ class ClaudeTranscript:
     def _count(self, call: str, model: str, usage: Json) -> list[AgentEvent]:
         # Each block of a message repeats its usage, and only the last count of output is real.
         tokens = _tokens_in(usage)
+        hour_writes = whole(part(usage, "cache_creation").get("ephemeral_1h_input_tokens"))
         if known := self._calls.get(call):
             tokens = Tokens(*map(max, known.tokens, tokens))
+            hour_writes = max(hour_writes, known.hour_writes)
             if tokens == known.tokens:
                 return []
-        self._calls[call] = Usage(call, model, tokens)
+        self._calls[call] = Usage(call, model, tokens, hour_writes)
+        self._may_have_spent = True
         return [self._calls[call]]
 
     def outcome(self, end: Exit) -> Outcome:
@@ -148,11 +171,28 @@ class ClaudeTranscript:
         if self._session:
             outcome.session = Session(self._session, _amount(result.get("total_cost_usd")) or 0)
         self._read_cost(outcome, end.resumed_at_cost)
-        if result and result.get("subtype", "success") == "success" and not result.get("is_error"):
+        was_stopped_by_us = end.stopped in (INTERRUPTED, EXTRA_USAGE) or self._other_mode
+        if outcome.cost is None and was_stopped_by_us and not self._may_have_spent:
+            outcome.cost = 0
+        if end.stopped == EXTRA_USAGE or self._is_extra_usage():
+            outcome.is_extra_usage = True
+            outcome.resets_at = whole(self._rate_limit.get("resetsAt")) or None
+        if self._other_mode:
+            outcome.kind, outcome.hint = OutcomeKind.REFUSED, _MODE_FIX
+            outcome.error = (
+                f"A policy has turned down Claude Code's permission mode {self._wanted_mode}. "
+                f"In {self._other_mode} mode it would be denied its work."
+            )
+            return outcome
+        if self._has_succeeded():
             return outcome
         if not (self._read_failed_start(outcome, end) or self._read_api_failure(outcome)):
             self._read_other_failure(outcome, end)
         return outcome
+
+    def _has_succeeded(self) -> bool:
+        is_success = self._result.get("subtype", "success") == "success"
+        return self.has_result and is_success and not self._result.get("is_error")
 
     def _read_failed_start(self, outcome: Outcome, end: Exit) -> bool:
         said = _last_words(end.stderr)
@@ -190,8 +230,11 @@ class ClaudeTranscript:
         limit = self._rate_limit
         is_rejected = limit.get("status") == "rejected" and not limit.get("isUsingOverage")
         from_server = str(part(self._api_error, "api_error_params").get("server_message", ""))
-        if not (cause == "rate_limit" or is_rejected or "usage limit" in from_server):
-            return False
+        is_named = self._api_error.get("api_error") == "usage_limit_reached"
+        if not (is_named or is_rejected or "usage limit" in from_server):
+            if cause == "rate_limit":
+                outcome.kind, outcome.error = OutcomeKind.THROTTLED, message
+            return cause == "rate_limit"
         outcome.kind, outcome.error = OutcomeKind.LIMIT, message or "The usage limit is reached."
         if is_rejected:
             outcome.resets_at = whole(limit.get("resetsAt")) or None
@@ -203,6 +246,8 @@ class ClaudeTranscript:
         subtype = self._result.get("subtype")
         if end.stopped == INTERRUPTED:
             outcome.kind, outcome.error = OutcomeKind.INTERRUPTED, INTERRUPTED
+        elif end.stopped == EXTRA_USAGE:
+            outcome.kind, outcome.error = OutcomeKind.LIMIT, EXTRA_USAGE
         elif subtype == "error_max_budget_usd":
             outcome.kind = OutcomeKind.BUDGET
             outcome.error = "Claude Code reached the --max-budget-usd limit"
