@@ -4,10 +4,11 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
+from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
 from taskgraph_git.run.commands import Site
-from taskgraph_git.run.sandbox import Needs
+from taskgraph_git.run.sandbox import Confinement, Needs
 from taskgraph_git.spend.bands import Band, Setup
 from taskgraph_git.spend.tokens import ModelUse, Tokens
 from taskgraph_git.spend.view import NOT_AN_ATTEMPT
@@ -37,6 +38,9 @@ class Request:
     access: Access = Access.ALL
     schema: Json | None = None
     resume: Session | None = None
+    confinement: Confinement | None = None
+    # The variables that its commands must not see. It gets those that it needs itself.
+    withheld: tuple[str, ...] = ()
     # The rest is for the ledger. `task` pays, and `task_id` is what is worked on.
     task: TaskRef | None = None
     task_id: str = ""
@@ -183,6 +187,10 @@ class Backend(Protocol):
     bands: tuple[Band, ...]
     # Patterns for the files from which it learns how to work on a project.
     instruction_paths: tuple[str, ...]
+    # Patterns for the files that say what it may do, or make it run something.
+    settings_paths: tuple[str, ...]
+    # What its sandbox puts among the project's files, which git has to ignore.
+    placeholders: tuple[str, ...]
 
     def command(self, request: Request, max_turns: int | None) -> Command: ...
 
@@ -196,6 +204,10 @@ class Backend(Protocol):
 
     def needs(self) -> Needs:
         """What it must have inside a sandbox."""
+        ...
+
+    def tidy_up(self, folder: Path, *, was_cut_off: bool) -> None:
+        """Remove what its sandbox has left where it worked."""
         ...
 
     def project_commands(self, project: Project) -> Iterator[tuple[str, str]]:

@@ -4,7 +4,8 @@ import os
 import shutil
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 from taskgraph_git.agent import books, watchdog
@@ -13,6 +14,7 @@ from taskgraph_git.agent.backend import (
     INTERRUPTED,
     AgentEvent,
     Backend,
+    Command,
     Exit,
     ExtraUsage,
     Outcome,
@@ -27,7 +29,7 @@ from taskgraph_git.agent.backend import (
 from taskgraph_git.agent.backends import backend_for
 from taskgraph_git.agent.logs import LogReader
 from taskgraph_git.errors import TaskgraphError
-from taskgraph_git.run.commands import end_of, launch
+from taskgraph_git.run.commands import end_of, environment, launch
 from taskgraph_git.run.run import Run
 from taskgraph_git.spend.prices import Prices
 from taskgraph_git.tasks import disk
@@ -75,6 +77,8 @@ class Agents:
 
     def invoke(self, request: Request) -> Outcome:
         """Run the agent once. Its cost is safely in the ledger when this returns."""
+        request = self._confined(request)
+        command = self.backend.command(request, self._max_turns)
         name = os.urandom(5).hex()
         log = self.run.ledger.logs / f"{name}.jsonl"
         with disk.open_private(log.with_suffix(".md"), "wb") as file:
@@ -82,16 +86,24 @@ class Agents:
         start = self._announce(name, request)
         watch = _Watch(self.run, self.backend, self._prices, request, log)
         try:
-            outcome = self._run_to_the_end(request, log, watch)
+            outcome = self._run_to_the_end(request, command, log, watch)
         except OSError as error:
             cause = f"{self.backend.program[0]} could not be started: {error.strerror}."
             hint = "Check loop.agentCommand and PATH."
             outcome = Outcome(OutcomeKind.REFUSED, cause, hint, cost=0)
+        mask = self.run.secrets.mask
+        outcome.answer, outcome.error = mask(outcome.answer), mask(outcome.error)
+        outcome.denied = [mask(use) for use in outcome.denied]
         ending = self.run.emit("agent_ended", **books.ending_of(start, outcome, watch.elapsed_ms))
         outcome.counted = ending["micros"]
         if ending["receipt"]:
             outcome.receipt = (name, Spend(*ending["receipt"]).as_receipt())
         return outcome
+
+    def _confined(self, request: Request) -> Request:
+        sandbox, site = self.run.sandbox, request.site
+        confinement = sandbox.for_agent(site.folder, site.env) if sandbox else None
+        return replace(request, confinement=confinement, withheld=tuple(self.run.secrets.withheld))
 
     def _announce(self, name: str, request: Request) -> Json:
         if request.task:
@@ -116,19 +128,27 @@ class Agents:
             resumedAt=request.resume and request.resume.cost,
         )
 
-    def _run_to_the_end(self, request: Request, log: Path, watch: "_Watch") -> Outcome:
-        command = self.backend.command(request, self._max_turns)
+    def _run_to_the_end(
+        self, request: Request, command: Command, log: Path, watch: "_Watch"
+    ) -> Outcome:
         own = {"TASKGRAPH_ROLE": request.role, "TASKGRAPH_TASK_ID": request.task_id}
-        site = request.site.with_env({**command.env, **own})
+        run, folder, argv = self.run, request.site.folder, command.argv
+        env = environment(run, request.site.with_env({**command.env, **own}))
         errors = log.with_suffix(".err")
-        # Its output goes to a file, which keeps the cost if we are killed.
-        with (
-            log.with_suffix(".md").open("rb") as stdin,
-            disk.open_private(log, "wb") as stdout,
-            disk.open_private(errors, "wb") as stderr,
-        ):
-            streams = (stdin, stdout, stderr)
-            code = launch(self.run, log.stem, command.argv, site, streams, watch.should_stop)
+        with ExitStack() as stack:
+            if run.sandbox:
+                env = run.sandbox.environment(env)
+            if run.sandbox and run.sandbox.is_whole:
+                argv = stack.enter_context(run.sandbox.around(argv, folder, env, is_agent=True))
+            # Its output goes to a file, which keeps the cost if we are killed.
+            streams = (
+                stack.enter_context(log.with_suffix(".md").open("rb")),
+                stack.enter_context(disk.open_private(log, "wb")),
+                stack.enter_context(disk.open_private(errors, "wb")),
+            )
+            code = launch(run, log.stem, argv, folder, env, streams, watch.should_stop)
+        if run.sandbox:
+            self.backend.tidy_up(folder, was_cut_off=bool(code or watch.stopped))
         watch.read(finished=True)
         resumed_at = request.resume.cost if request.resume else None
         outcome = watch.transcript.outcome(Exit(code, end_of(errors), watch.stopped, resumed_at))
@@ -194,9 +214,13 @@ class _Watch:
     def _show(self, event: AgentEvent) -> None:
         match event:
             case Text(text, is_subagent=False):
-                self._run.emit("text", agent=self._agent, text=text[:_SHOWN])
+                self._run.emit(
+                    "text", agent=self._agent, text=self._run.secrets.mask(text)[:_SHOWN]
+                )
             case ToolCall(text):
-                self._run.emit("action", agent=self._agent, text=text[:_SHOWN])
+                self._run.emit(
+                    "action", agent=self._agent, text=self._run.secrets.mask(text)[:_SHOWN]
+                )
             case Retry(cause):
                 self._run.emit("action", agent=self._agent, text=f"Retrying after {cause}")
             case Thinking():

@@ -22,6 +22,9 @@ def configured_commands(project: Project, settings: Settings) -> list[tuple[str,
         "loop.screenshotCommand": settings.screenshot_command,
         "loop.allowedTools": ", ".join(settings.allowed_tools or ()),
         "loop.sandboxPaths": ", ".join(settings.sandbox_paths),
+        "loop.allowedHosts": ", ".join(settings.allowed_hosts),
+        "loop.unconfinedCommands": ", ".join(settings.unconfined_commands),
+        "loop.passEnv": ", ".join(settings.pass_env),
     }
     found = [(name, command) for name, command in ours.items() if command]
     return [*found, *backend.project_commands(project)]

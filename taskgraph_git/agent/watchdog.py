@@ -17,7 +17,9 @@ def clear_up(project: Project, run_id: str) -> None:
     agents.interrupt()
     agents.wait(processes.GRACE_SECONDS)
     agents.kill()
-    close_books(Ledger(project, run_id), backend_for(Settings()))
+    backend = backend_for(Settings())
+    close_books(Ledger(project, run_id), backend)
+    backend.tidy_up(project.root, was_cut_off=True)
     processes.Family(variable, lambda mark: mark == processes.GIT_MARK).wait(10)
 
 

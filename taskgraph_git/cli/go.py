@@ -22,6 +22,7 @@ from taskgraph_git.loop.engine import run_loop
 from taskgraph_git.loop.max_cost import Ask
 from taskgraph_git.plan import writing
 from taskgraph_git.plan.planner import Planner
+from taskgraph_git.run import sandbox
 from taskgraph_git.tasks import disk
 from taskgraph_git.ui.text import count
 
@@ -52,6 +53,7 @@ def go(
             setup_command=accepted.get(SETUP, settings.setup_command),
         )
         options = flags.options(settings)
+    sandbox.require(sandbox.chosen_level(flags.sandbox))
     require_trust(project, settings, given=flags.trust, read_only=False)
     preflight.starting_branch(project, replace(options, workers=0, reviewers=0))
     project, done = set_up_and_commit(project, file, accepted)

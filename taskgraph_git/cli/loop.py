@@ -36,7 +36,7 @@ from taskgraph_git.loop.engine import PROGRESS_FILE, run_loop
 from taskgraph_git.loop.max_cost import Ask
 from taskgraph_git.loop.options import QA_MODES, Options
 from taskgraph_git.run.run import Run
-from taskgraph_git.run.sandbox import Sandbox
+from taskgraph_git.run.sandbox import Level, Sandbox, chosen_level
 from taskgraph_git.tasks.patience import PatientProject
 from taskgraph_git.tasks.project import Project
 from taskgraph_git.tasks.scores import Scores
@@ -104,9 +104,13 @@ class LoopFlags:
         str | None, _option("Limits", "--max-cost", "Check in before this could be passed.", "USD")
     ] = None
     budget: BudgetOption = None
-    sandbox: Annotated[bool, typer.Option("--sandbox", help="Confine agents to the project.")] = (
-        False
-    )
+    sandbox: Annotated[
+        bool | None,
+        typer.Option(
+            "--sandbox/--no-sandbox",
+            help="Confine the agent's whole process, or nothing. Default: its commands.",
+        ),
+    ] = None
     trust: TrustOption = False
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Show what would run.")] = False
     progress_file: Annotated[
@@ -175,9 +179,9 @@ def loop(flags: LoopFlags) -> None:
 def new_run(
     project: Project, tag: str, settings: Settings, flags: LoopFlags, options: Options
 ) -> Agents:
-    sandbox = None
-    if flags.sandbox:
-        sandbox = Sandbox(project, settings, backend_for(settings).needs())
+    level, sandbox = chosen_level(flags.sandbox), None
+    if level is not Level.OFF:
+        sandbox = Sandbox(project, settings, backend_for(settings).needs(), level)
     run = Run(
         PatientProject(project.root, project.folder),
         tag,

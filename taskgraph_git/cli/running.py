@@ -44,11 +44,9 @@ def require_trust(project: Project, settings: Settings, *, given: bool, read_onl
 def _explain(project: Project, settings: Settings, trust: Trust) -> None:
     if trust.was_given_before:
         print(paint("The commands that this project configures have changed.", "yellow"))
-    reach = (
-        "They can run any command as you, unless you use --sandbox."
-        if settings.allowed_tools is None
-        else "They can use the tools in loop.allowedTools."
-    )
+    reach = "Unless you turn the sandbox off, it confines their commands."
+    if settings.allowed_tools is not None:
+        reach = "They can use the tools in loop.allowedTools."
     print(wrapped(f"Agents work in {project.root} without asking for permission. {reach}"))
     if trust.commands:
         print("The project also has these run:")

@@ -36,6 +36,7 @@ class _Stage:
         self._env = {key: value for key, value in inherited if not key.startswith(_NOT_INHERITED)}
         # The user's own git settings, and their record of trusted projects, stay out of it.
         self._env |= {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
+        self._env["TASKGRAPH_SANDBOX"] = "off"  # Its agent is our own script.
         self._env["XDG_STATE_HOME"] = str(folder / "state")
 
     def run(self, command: str, *, shown: bool = False, expected: int = 0) -> None:

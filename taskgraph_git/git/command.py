@@ -2,7 +2,7 @@
 
 import os
 import subprocess
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from copy import copy
 from pathlib import Path
@@ -45,7 +45,7 @@ class Git:
         config: Mapping[str, str] | None = None,
     ) -> None:
         self.folder = folder
-        self._config = dict(config or {})
+        self.config = dict(config or {})
         self.env = {**scrubbed_environment(), "GIT_TERMINAL_PROMPT": "0", **(env or {})}
 
     def using(
@@ -53,8 +53,13 @@ class Git:
     ) -> Self:
         """The same, with more settings or variables."""
         other = copy(self)
-        other._config = {**self._config, **(config or {})}
+        other.config = {**self.config, **(config or {})}
         other.env = {**self.env, **(env or {})}
+        return other
+
+    def without(self, variables: Collection[str]) -> Self:
+        other = copy(self)
+        other.env = {name: value for name, value in self.env.items() if name not in variables}
         return other
 
     def attempt(self, *args: str, stdin: bytes = b"") -> subprocess.CompletedProcess[bytes]:
@@ -91,7 +96,7 @@ class Git:
             yield ask
 
     def argv(self, args: tuple[str, ...]) -> list[str]:
-        settings = [word for pair in self._config.items() for word in ("-c", "=".join(pair))]
+        settings = [word for pair in self.config.items() for word in ("-c", "=".join(pair))]
         return ["git", "-C", str(self.folder), *settings, *args]
 
     def output(self, *args: str, stdin: bytes = b"") -> bytes:
@@ -142,6 +147,19 @@ def config_variables(env: Mapping[str, str], settings: Iterable[tuple[str, str]]
         variables |= {f"GIT_CONFIG_KEY_{count}": key, f"GIT_CONFIG_VALUE_{count}": value}
         count += 1
     return {**variables, "GIT_CONFIG_COUNT": str(count)}
+
+
+def config_file_text(settings: Iterable[tuple[str, str]]) -> bytes:
+    def quoted(text: str) -> str:
+        return '"' + text.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n") + '"'
+
+    lines = []
+    for key, value in settings:
+        section, _, rest = key.partition(".")
+        subsection, has_one, name = rest.rpartition(".")
+        lines.append(f"[{section} {quoted(subsection)}]" if has_one else f"[{section}]")
+        lines.append(f"{name} = {quoted(value)}")
+    return os.fsencode("\n".join([*lines, ""]))
 
 
 def nul_separated(paths: Iterable[str]) -> bytes:

@@ -152,7 +152,7 @@ def _has_more(graph: Graph, task: Task | None, verdict: Event | None) -> bool:
 
 def _resumable(job: Job, outcome: Outcome, setup: Setup) -> Resumable | None:
     has_room = outcome.context_tokens < job.run.settings.resume_max_context_tokens
-    is_wanted = job.context.options.mode.reuses_sessions and not job.run.sandbox
+    is_wanted = job.context.options.mode.reuses_sessions and not job.run.is_wholly_confined
     if is_wanted and has_room and outcome.succeeded and outcome.session:
         return Resumable(outcome.session, setup)
     return None

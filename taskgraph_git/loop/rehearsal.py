@@ -99,7 +99,7 @@ class Rehearsal:
 
 
 def _refusal_in(tree: Tree) -> str | None:
-    done = tree.git.attempt("hook", "run", "--ignore-missing", "pre-commit")
+    done = tree.git_with_hooks.attempt("hook", "run", "--ignore-missing", "pre-commit")
     return tree.git.failure(("hook",), done).output if done.returncode else None
 
 

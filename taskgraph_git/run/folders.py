@@ -14,9 +14,19 @@ def worktree_root(project: Project, settings: Settings) -> Path:
     parent = user_state_folder() / "worktrees"
     if settings.worktree_root:
         parent = project.root / os.path.expandvars(os.path.expanduser(settings.worktree_root))
+    return parent.resolve() / _name_of_clone(project)
+
+
+def cache_folder(project: Project) -> Path:
+    """For the package managers of confined commands. It is safe to delete."""
+    caches = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    return caches.resolve() / "taskgraph" / _name_of_clone(project)
+
+
+def _name_of_clone(project: Project) -> str:
     name = re.sub(r"[^A-Za-z0-9_]+", "-", project.root.name)[:30].strip("-")
     digest = hashlib.sha256(os.fsencode(project.state_dir)).hexdigest()[:8]
-    return parent.resolve() / f"{name}-{digest}".lstrip("-")
+    return f"{name}-{digest}".lstrip("-")
 
 
 def outer_environment_of(worktree: Path) -> Path:

@@ -4,7 +4,7 @@ import os
 import shutil
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from queue import SimpleQueue
@@ -17,6 +17,7 @@ from taskgraph_git.git.command import Git
 from taskgraph_git.run import processes
 from taskgraph_git.run.markers import Marker
 from taskgraph_git.run.sandbox import Sandbox, SandboxedGit
+from taskgraph_git.run.secrets import Secrets
 from taskgraph_git.spend.ledger import Ledger, new_run_id
 from taskgraph_git.spend.view import RunView
 from taskgraph_git.tasks import disk
@@ -25,6 +26,7 @@ from taskgraph_git.tasks.project import Project
 
 # These events move the displays, and would only make the ledger long.
 _FLEETING = ("action", "text")
+_FREE_TEXTS = frozenset({"text", "reason", "hint", "error", "output", "command"})
 _RUNS_WITH_LOGS = 50
 _PRIVATE_FOLDERS = ("kept", "ledger", "logs", "work")
 _GIT_CONFIG = {
@@ -64,6 +66,9 @@ class Run:
         self.id = new_run_id()
         self.ledger = Ledger(project, self.id)
         self.marker = Marker(project, self.id)
+        self.secrets = Secrets(Git(project.root), settings.pass_env)
+        # Scripts for agents and commands. They can read this, and not the logs.
+        self.helpers = project.state_dir / "guards" / self.id
         self.view = RunView(self.id)
         self.lock = threading.RLock()  # Held while `view` changes.
         self.spent = 0
@@ -102,6 +107,8 @@ class Run:
         return queue
 
     def emit(self, kind: str, **fields: Any) -> Json:
+        for name in fields.keys() & _FREE_TEXTS:
+            fields[name] = self.secrets.mask(fields[name])
         with self.lock:
             if kind in _FLEETING:
                 event = {"type": kind, "time": time.time(), **fields}
@@ -125,29 +132,46 @@ class Run:
 
     def git(self, folder: Path) -> Git:
         env = {processes.mark_variable(self.id): processes.GIT_MARK, "GIT_OPTIONAL_LOCKS": "0"}
+        git = Git(folder, env, _GIT_CONFIG)
+        return SandboxedGit(self.sandbox, git) if self.sandbox and self.is_wholly_confined else git
+
+    def for_hooks(self, git: Git) -> Git:
+        """The same git for a worktree's hooks, which run an agent's code as a check does."""
+        git = git.without(self.secrets.withheld)
+        if self.sandbox and not self.is_wholly_confined and self.sandbox.confines("git commit"):
+            return SandboxedGit(self.sandbox, git)
+        return git
+
+    @property
+    def is_wholly_confined(self) -> bool:
+        return self.sandbox is not None and self.sandbox.is_whole
+
+    def let_read(self, paths: Iterable[Path]) -> None:
         if self.sandbox:
-            return SandboxedGit(self.sandbox, folder, env, _GIT_CONFIG)
-        return Git(folder, env, _GIT_CONFIG)
+            self.sandbox.let_read(paths)
 
     def path_with_own_command(self, path: str) -> str:
-        return f"{self.ledger.logs / 'bin'}{os.pathsep}{path}"
+        return f"{self.helpers / 'bin'}{os.pathsep}{path}"
 
     def _end(self) -> None:
         ending = self.ending
         if self.interrupted.is_set():
             ending = Ending("interrupted", ending.reason if ending.status == "error" else "")
         self.emit("run_ended", **ending._asdict())
+        shutil.rmtree(self.helpers, ignore_errors=True)
         if not self.has_unrecorded_spend:
             self.marker.remove()
 
     def _prepare_logs(self) -> None:
         # A folder of its own, because ours also holds a `python` that is not the project's.
-        (self.ledger.logs / "bin").mkdir(parents=True)
+        (self.helpers / "bin").mkdir(parents=True)
+        (self.helpers / "bin" / "taskgraph").symlink_to(own_executable())
+        self.ledger.logs.mkdir(parents=True)
         for name in _PRIVATE_FOLDERS:
             (self.project.state_dir / name).mkdir(exist_ok=True)
             (self.project.state_dir / name).chmod(0o700)
         self.ledger.logs.chmod(0o700)
-        (self.ledger.logs / "bin" / "taskgraph").symlink_to(own_executable())
         for old in sorted(self.ledger.logs.parent.iterdir())[:-_RUNS_WITH_LOGS]:
             if not Marker(self.project, old.name).watched.exists():
                 shutil.rmtree(old, ignore_errors=True)
+                shutil.rmtree(self.helpers.with_name(old.name), ignore_errors=True)

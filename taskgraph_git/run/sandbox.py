@@ -1,189 +1,207 @@
-"""--sandbox: what a process may read and write, enforced by bubblewrap or macOS's Seatbelt."""
+"""The two levels of confinement, and how a process is started under each."""
 
-import json
 import os
-import shutil
 import subprocess
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from enum import StrEnum, auto
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import NamedTuple
 
 from taskgraph_git.config import Settings
-from taskgraph_git.errors import TaskgraphError
+from taskgraph_git.errors import UsageError
 from taskgraph_git.git.command import Git, config_variables
 from taskgraph_git.git.hooks import Hooks
-from taskgraph_git.run.folders import is_worktree_of, outer_environment_of, worktree_root
-from taskgraph_git.run.toolchain import git_settings, readable_paths
+from taskgraph_git.run import bubblewrap, packages, srt, toolchain
+from taskgraph_git.run.layout import Layout
+from taskgraph_git.run.rules import Right, Rule, in_order, right_to, rules
+from taskgraph_git.tasks import disk
 from taskgraph_git.tasks.project import Project
 from taskgraph_git.tasks.reports import REPORT_VARIABLE
 
-# Homes, and the places where programs keep sockets that would lead out of the sandbox.
-_HIDDEN = ("/home", "/root", "/Users", "/tmp", "/var/tmp", "/run", "/mnt", "/media")
-_DROPPED_VARIABLES = ("SSH_AUTH_SOCK", "DBUS_SESSION_BUS_ADDRESS", "DISPLAY", "TMUX", "DOCKER_HOST")
-# In a git folder, these say which programs git runs, or where it looks for such settings.
-_GIT_SETTINGS = ("config", "config.worktree", "hooks", "info", "commondir", "gitdir")
-_SEATBELT = "/usr/bin/sandbox-exec"
+_TEMPORARY = (Path("/tmp"), Path("/var/tmp"))
+# Other homes, and the places where programs keep sockets that would lead out of the sandbox.
+_ALSO_HIDDEN = tuple(map(Path, ("/home", "/root", "/Users", "/run", "/mnt", "/media")))
+_DROPPED_VARIABLES = ("SSH_AUTH_SOCK", "DBUS_SESSION_BUS_ADDRESS", "DISPLAY", "TMUX")
+# The keys for signing are out of reach.
+_GIT_SETTINGS = (("commit.gpgsign", "false"), ("tag.gpgsign", "false"), ("gc.auto", "0"))
 
 
-class Rule(NamedTuple):
-    """Later rules win. `access` is "hide", "read" or "write"."""
+class Level(StrEnum):
+    OFF = auto()
+    COMMANDS = auto()  # An agent confines its own commands, and we confine setup and checks.
+    WHOLE = auto()  # We also confine the agent's process, and our own git.
 
-    access: str
-    path: Path
+
+def chosen_level(flag: bool | None) -> Level:
+    """`flag` is --sandbox or --no-sandbox. No file of the project has a say."""
+    if flag is not None:
+        return Level.WHOLE if flag else Level.OFF
+    typed = os.environ.get("TASKGRAPH_SANDBOX", "")
+    if typed.strip().lower() not in ("", "on", "off"):
+        raise UsageError(f'TASKGRAPH_SANDBOX cannot be "{typed}".', "Set it to off, or unset it.")
+    return Level.OFF if typed.strip().lower() == "off" else Level.COMMANDS
+
+
+def require(level: Level) -> None:
+    """Raises if this machine cannot confine agents so."""
+    if level is not Level.OFF and has_bubblewrap():
+        bubblewrap.require(nested=level is Level.WHOLE)
+    elif level is Level.WHOLE:
+        srt.require()
+
+
+def has_bubblewrap() -> bool:
+    return sys.platform == "linux"
 
 
 class Needs(NamedTuple):
-    """What an agent must have inside."""
+    """What an agent's own process must have, and its commands must not."""
 
     command: Sequence[str]
-    readable: Sequence[Path]
-    writable: Sequence[Path]
-    scratch: Sequence[Path]  # It must be able to write there, but nothing need be kept.
-    env: Mapping[str, str]
+    personal: Sequence[Path]  # Folders with its sign-in, which may be outside the home.
+    shared: Sequence[Path]  # What its commands and tools may read there.
+    rules: Sequence[Rule]
+    hosts: Sequence[str]
+
+
+class Confinement(NamedTuple):
+    """What an agent is to hold its own commands and tools to."""
+
+    top: Path
+    rules: Sequence[Rule]
+    hosts: Sequence[str]
+    unconfined_commands: Sequence[str]
+    is_inside_ours: bool
 
 
 class Sandbox:
-    def __init__(self, project: Project, settings: Settings, needs: Needs) -> None:
-        self._project, self._settings, self._needs = project, settings, needs
-        self._tool = shutil.which(_SEATBELT if sys.platform == "darwin" else "bwrap")
-        if self._tool is None:
-            raise TaskgraphError(
-                "--sandbox needs bubblewrap, which is not on PATH. Nothing was run.",
-                "Install it (`apt install bubblewrap`), or leave --sandbox out.",
-            )
-        hidden = dict.fromkeys(Path(path).resolve() for path in (*_HIDDEN, Path.home()))
-        self._hidden = [path for path in hidden if path.is_dir() and path != path.parent]
-        named = [project.root / Path(path).expanduser() for path in settings.sandbox_paths]
-        self._readable = readable_paths(needs.command, [*needs.readable, *named], self._hidden)
-        self._git_settings = git_settings(project)
-        self.hooks_off = Hooks(Git(project.root)).off
+    def __init__(self, project: Project, settings: Settings, needs: Needs, level: Level) -> None:
+        require(level)
+        self._project, self._needs = project, needs
+        self.is_whole = level is Level.WHOLE
+        # Only while a failure is looked into: nothing is hidden, and no more can be written.
+        self.shows_all = False
+        self._unconfined = () if self.is_whole else settings.unconfined_commands
+        self._hosts = [*packages.registries(), *settings.allowed_hosts]
+        self._layout = Layout(project, settings, needs.personal)
+        self._layout.prepare()
+        git, common = Git(project.root), project.git_common_dir
+        self.hooks_off = Hooks(git).off if self.is_whole else {}
+        self._git_config = project.state_dir / "guards" / "gitconfig"
+        disk.replace_file(self._git_config, toolchain.git_config_without_secrets(git))
+        self._variables = packages.cache_variables(self._layout.cache)
+        self.let_read(project.root / os.path.expanduser(path) for path in settings.sandbox_paths)
+        self.let_read((*toolchain.installed_programs(), *toolchain.parts_of(needs.command)))
+        self.let_read((*packages.readable_paths(), *needs.shared))
         self._must_not_appear: list[Path] = []
-        if common := project.git_common_dir:
-            self._prepare_git_folder(common)
-        self._try_it()
+        if common:
+            self.let_read(toolchain.git_paths(git, common))
+            (common / "config.worktree").touch()
+            self._must_not_appear = [path for path in [common / "commondir"] if not path.exists()]
 
-    def _prepare_git_folder(self, common: Path) -> None:
-        redirections = (common / "commondir", common / "config.worktree")
-        self._must_not_appear = [path for path in redirections if not path.exists()]
-        # Only what exists can be made read-only, or writable.
-        with self._project.lock():
-            for name in ("hooks", "info", "worktrees"):
-                (common / name).mkdir(exist_ok=True)
+    def let_read(self, paths: Iterable[Path]) -> None:
+        self._layout.let_read(paths)
 
-    def _try_it(self) -> None:
-        with self.around(["true"], self._project.root, os.environ) as (argv, env):
-            trial = subprocess.run(argv, env=env, capture_output=True, text=True)
-        if trial.returncode:
-            raise TaskgraphError(
-                f"The sandbox cannot start here, so nothing was run: {trial.stderr.strip()}",
-                "Allow unprivileged user namespaces, or leave --sandbox out.",
-            )
+    def confines(self, command: str) -> bool:
+        """Whether we confine that command of the project's."""
+        patterns = [form for each in self._unconfined for form in (each, f"{each} *")]
+        is_excepted = any(fnmatchcase(command.strip(), pattern) for pattern in patterns)
+        return (self.is_whole or has_bubblewrap()) and not is_excepted
+
+    def hides(self, path: Path) -> bool:
+        """Whether a check in a worktree cannot see it."""
+        checkout = self._project.checkout or self._project.root
+        found = [*self._rules(checkout, sees_checkout=False), Rule(Right.HIDE, checkout)]
+        return right_to(path, in_order(found)) is Right.HIDE
+
+    def for_agent(self, folder: Path, env: Mapping[str, str]) -> Confinement:
+        found = in_order((*self._layout.rules_for(folder), *_report_rules(env)))
+        top = self._layout.top_of(folder)
+        return Confinement(top, found, self._hosts, self._unconfined, self.is_whole)
+
+    def environment(self, env: Mapping[str, str]) -> dict[str, str]:
+        inside = {key: value for key, value in env.items() if key not in _DROPPED_VARIABLES}
+        inside |= {**self._variables, **config_variables(env, _GIT_SETTINGS)}
+        return inside | {"GIT_CONFIG_GLOBAL": str(self._git_config)}
 
     @contextmanager
     def around(
-        self, argv: Sequence[str], folder: Path, env: Mapping[str, str]
-    ) -> Iterator[tuple[list[str], dict[str, str]]]:
-        """The command and environment that run `argv` inside, with `folder` to work in."""
-        reports = [Rule("write", Path(env[REPORT_VARIABLE]))] if REPORT_VARIABLE in env else []
+        self,
+        argv: Sequence[str],
+        folder: Path,
+        env: Mapping[str, str],
+        *,
+        is_agent: bool = False,
+        sees_checkout: bool = False,
+    ) -> Iterator[list[str]]:
+        """The command that runs `argv` inside, with `folder` to work in."""
+        more = [*_report_rules(env), *(self._needs.rules if is_agent else ())]
+        hosts = self._needs.hosts if is_agent else ()
         try:
-            yield self.wrap(argv, folder, reports), self.environment(env)
+            yield self.wrap(argv, folder, more, hosts, sees_checkout=sees_checkout)
         finally:
             for path in self._must_not_appear:
                 path.unlink(missing_ok=True)
 
-    def environment(self, env: Mapping[str, str]) -> dict[str, str]:
-        inside = {key: value for key, value in env.items() if key not in _DROPPED_VARIABLES}
-        inside |= {**self._needs.env, **config_variables(env, self._git_settings)}
-        return inside if self._tool == _SEATBELT else inside | {"TMPDIR": "/tmp"}
-
-    def wrap(self, argv: Sequence[str], folder: Path, more: Iterable[Rule]) -> list[str]:
-        rules = [rule for rule in (*self._rules(folder), *more) if os.path.exists(rule.path)]
-        if self._tool == _SEATBELT:
-            return [_SEATBELT, "-p", seatbelt_profile(rules, self._needs.scratch), *argv]
-        words = ["--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc", "--cap-drop", "ALL"]
-        words += ["--unshare-pid", "--unshare-ipc"]
-        for access, path in rules:
-            bind = "--bind-try" if access == "write" else "--ro-bind-try"
-            words += ["--tmpfs", str(path)] if access == "hide" else [bind, str(path), str(path)]
-        return [str(self._tool), *words, "--chdir", str(folder), "--", *argv]
+    def wrap(
+        self,
+        argv: Sequence[str],
+        folder: Path,
+        more: Iterable[Rule],
+        hosts: Iterable[str] = (),
+        *,
+        sees_checkout: bool = False,
+    ) -> list[str]:
+        found = in_order((*self._rules(folder, sees_checkout=sees_checkout), *more))
+        if not has_bubblewrap():
+            return srt.wrap(argv, found, [*self._hosts, *hosts], self._git_config.parent)
+        if self.shows_all:
+            found = [rule for rule in found if rule.right is not Right.HIDE]
+            found = in_order([*rules(Right.WRITE, _TEMPORARY), *found])
+        return bubblewrap.wrap(["env", "TMPDIR=/tmp", *argv], folder, found)
 
     def rules_for_our_git(self, folder: Path) -> Iterator[Rule]:
         """From the checkout, it also makes and moves worktrees."""
         project = self._project
         assert project.git_common_dir
         if folder.is_relative_to(project.checkout or project.root):
-            yield Rule("write", worktree_root(project, self._settings))
-            yield Rule("write", project.git_common_dir / "worktrees")
+            yield from rules(
+                Right.WRITE, (self._layout.worktrees, project.git_common_dir / "worktrees")
+            )
 
-    def _rules(self, folder: Path) -> Iterator[Rule]:
-        project = self._project
-        checkout = project.checkout or project.root
-        yield from (Rule("hide", path) for path in self._hidden)
-        yield from (Rule("read", path) for path in self._readable)
-        yield from (Rule("write", path) for path in self._needs.writable)
-        top = self._top_of(folder)
-        if top == checkout:
-            yield Rule("write", checkout)
-            # As a mount point it cannot be moved aside to get at the config inside it.
-            yield Rule("write", project.folder)
-            yield Rule("read", project.config_path)
-            yield Rule("write", project.tasks_path.parent)
-        else:
-            yield Rule("read", checkout)
-            yield Rule("write", top)
-            yield Rule("write", outer_environment_of(top))
-        yield Rule("read", top / ".git")
-        if common := project.git_common_dir:
-            yield from self._git_rules(common, Project(top).git_dir or common)
-        yield Rule("read", project.state_dir)
-
-    def _top_of(self, folder: Path) -> Path:
-        """The worktree or checkout around it: the outermost, since an agent can make a .git."""
-        checkout = self._project.checkout or self._project.root
-        around = (path for path in (*reversed(folder.parents), folder) if path != checkout)
-        ours = (path for path in around if is_worktree_of(self._project, path))
-        return next(ours, checkout)
-
-    def _git_rules(self, common: Path, own: Path) -> Iterator[Rule]:
-        yield Rule("write", common)
-        yield Rule("read", common / "worktrees")
-        own = own.resolve()
-        if own.parent == common / "worktrees":
-            yield Rule("write", own)
-        modules = [head.parent for head in common.glob("modules/**/HEAD")]
-        for git_dir in (common, own, *modules):
-            if git_dir in modules:
-                yield Rule("write", git_dir)
-            yield from (Rule("read", git_dir / name) for name in _GIT_SETTINGS)
+    def _rules(self, folder: Path, *, sees_checkout: bool) -> list[Rule]:
+        hidden = [*_ALSO_HIDDEN] if self.is_whole else []
+        if not has_bubblewrap():
+            # No empty folder can be put in place of a hidden one there.
+            temporary = (*_TEMPORARY, Path(os.environ.get("TMPDIR", "/tmp")))
+            found = self._layout.rules_for(folder, hidden, sees_checkout=sees_checkout)
+            return [*rules(Right.WRITE, map(Path.resolve, temporary)), *found]
+        found = self._layout.rules_for(folder, [*hidden, *_TEMPORARY], sees_checkout=sees_checkout)
+        if self.is_whole:
+            return found
+        return [*found, *rules(Right.READ, _hidden_among(bubblewrap.service_sockets(), found))]
 
 
-def seatbelt_profile(rules: Sequence[Rule], agents_scratch: Sequence[Path]) -> str:
-    """Seatbelt cannot put an empty folder in place of a hidden one, so some stay writable."""
-    lines = ["(version 1)", "(allow default)", "(deny file-write*)", "(deny appleevent-send)"]
-    lines += ["(deny network-outbound (remote unix-socket))"]
-    lines += ['(allow network-outbound (literal "/private/var/run/mDNSResponder"))']
-    scratch = [Path(p).resolve() for p in ("/dev", "/tmp", os.environ.get("TMPDIR", "/tmp"))]
-    scratch += agents_scratch
-    hiding = [rule for rule in rules if rule.access == "hide"]
-    for access, path in (*hiding, *(Rule("write", p) for p in scratch), *rules[len(hiding) :]):
-        place = f"(subpath {json.dumps(str(path), ensure_ascii=False)})"
-        lines.append(f"({'deny' if access == 'hide' else 'allow'} file-read-data {place})")
-        lines.append(f"({'allow' if access == 'write' else 'deny'} file-write* {place})")
-    return "\n".join(lines)
+def _report_rules(env: Mapping[str, str]) -> list[Rule]:
+    return [Rule(Right.WRITE, Path(env[REPORT_VARIABLE]))] if env.get(REPORT_VARIABLE) else []
+
+
+def _hidden_among(paths: Iterable[Path], found: Sequence[Rule]) -> list[Path]:
+    ordered = in_order(found)
+    return [path for path in set(paths) if right_to(path, ordered) is Right.HIDE]
 
 
 class SandboxedGit(Git):
-    """Filters, drivers and nested repositories let git run what an agent wrote."""
+    """Hooks, filters, drivers and nested repositories let git run what an agent wrote."""
 
-    def __init__(
-        self, sandbox: Sandbox, folder: Path, env: Mapping[str, str], config: Mapping[str, str]
-    ) -> None:
-        super().__init__(folder, env, {**config, **sandbox.hooks_off})
-        self._sandbox = sandbox
-        self._outside = Git(folder, env, {**config, **sandbox.hooks_off})
-        self.env = sandbox.environment(self.env)
+    def __init__(self, sandbox: Sandbox, outside: Git) -> None:
+        outside = outside.using(sandbox.hooks_off)
+        super().__init__(outside.folder, config=outside.config)
+        self._sandbox, self._outside = sandbox, outside
+        self.env = sandbox.environment(outside.env)
 
     def attempt(self, *args: str, stdin: bytes = b"") -> subprocess.CompletedProcess[bytes]:
         # These two read no working file, and signing needs the user's settings and keys.

@@ -1,47 +1,48 @@
-"""What a sandboxed process needs from the folders that are hidden from it."""
+"""What a confined process needs from the folders that are hidden from it."""
 
 import os
+import re
 import shutil
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from taskgraph_git.executable import own_executable
-from taskgraph_git.git.command import Git
-from taskgraph_git.tasks.project import Project
+from taskgraph_git.git.command import Git, config_file_text
+from taskgraph_git.run.secrets import looks_secret
 
-# Installed compilers and runtimes. Their parents are left out: those can hold tokens.
+# Installed compilers and runtimes. Where a parent is left out, that can hold tokens.
 _IN_HOME = (
-    ".asdf/installs",
-    ".local/share/mise/installs",
-    ".local/share/uv/python",
-    ".pyenv",
-    ".rbenv",
-    ".rustup",
-    ".config/git/ignore",
-    ".config/git/attributes",
+    *(".asdf", ".local/share/mise", ".pyenv", ".rbenv", ".rvm", ".nodenv", ".rustup", ".nvm"),
+    *(".volta", ".local/share/fnm", ".sdkman/candidates", ".local/share/gem/ruby", ".gem/ruby"),
+    *(".local/share/uv/python", ".local/share/uv/tools", ".local/share/pipx", ".local/pipx"),
+    *(".local/share/pypoetry", ".local/share/pnpm/global", ".bun/install/global", ".ghcup"),
+    *(".config/git/ignore", ".config/git/attributes"),
 )
-_GIT_KEYS = r"^(user\.(name|email)|filter\..*|merge\..*|core\.(autocrlf|eol)|safe\.directory)$"
+_PERSONAL_GIT_KEY = re.compile(r"(credential|include|includeif|sendemail)\..*|.*\.extraheader")
+_GIT_PATH_KEYS = r"^core\.(hookspath|excludesfile|attributesfile)$"
 
 
-def readable_paths(command: Sequence[str], more: Sequence[Path], hidden: list[Path]) -> list[Path]:
-    """Those that lie in a hidden folder: programs on PATH, the agent's `command`, and `more`."""
-    wanted = [*_installed_programs(), *_parts_of(command), *more, Path("/etc/resolv.conf")]
+def strictly_inside(wanted: Iterable[Path], hidden: Sequence[Path]) -> list[Path]:
+    """Those that lie in a hidden folder, as they are named and where they really are."""
     inside = set()
     for path in filter(os.path.exists, wanted):
         inside |= {form for form in (path, path.resolve()) if _is_strictly_inside(form, hidden)}
     return sorted(path for path in inside if inside.isdisjoint(path.parents))
 
 
-def _installed_programs() -> Iterator[Path]:
+def installed_programs() -> Iterator[Path]:
     for folder in map(Path, filter(os.path.isabs, os.get_exec_path())):
         yield folder
-        yield from (folder.parent / name for name in ("lib", "libexec", "pyvenv.cfg"))
+        yield from (folder.parent / name for name in ("lib", "libexec", "include", "pyvenv.cfg"))
     yield from (Path.home() / name for name in _IN_HOME)
+    homes = ("CONDA_PREFIX", "VIRTUAL_ENV", "JAVA_HOME", "GOROOT", "RUSTUP_HOME", "ANDROID_HOME")
+    yield from (Path(os.environ[name]) for name in homes if os.environ.get(name))
     yield from (Path(sys.prefix), Path(sys.base_prefix), Path(__file__).parents[1])
+    yield Path("/etc/resolv.conf")
 
 
-def _parts_of(command: Sequence[str]) -> Iterator[Path]:
+def parts_of(command: Sequence[str]) -> Iterator[Path]:
     program, *arguments = command
     yield from map(Path, filter(os.path.isabs, arguments))
     for path in (Path(shutil.which(program) or program), own_executable(), Path(sys.executable)):
@@ -51,12 +52,32 @@ def _parts_of(command: Sequence[str]) -> Iterator[Path]:
                 yield folder
 
 
-def _is_strictly_inside(path: Path, hidden: list[Path]) -> bool:
+def git_paths(git: Git, common_dir: Path) -> Iterator[Path]:
+    """The hooks, rules and objects that the repository uses from elsewhere."""
+    yield from (
+        Path(path) for _, path in git.settings(_GIT_PATH_KEYS, "--type=path") if path[:1] == "/"
+    )
+    alternates = common_dir / "objects/info/alternates"
+    if alternates.is_file():
+        lines = os.fsdecode(alternates.read_bytes()).splitlines()
+        yield from ((common_dir / "objects" / line).resolve() for line in lines)
+
+
+def git_config_without_secrets(git: Git) -> bytes:
+    """The user's own settings, for a process that cannot read their file."""
+    settings = git.settings(".", "--global", "--includes")
+    return config_file_text(
+        (key, value)
+        for key, value in settings
+        if not (_PERSONAL_GIT_KEY.fullmatch(key) or _holds_secret(key, value))
+    )
+
+
+def _holds_secret(key: str, value: str) -> bool:
+    has_login_in_url = re.search(r"https?://[^/\s]+@", key) is not None
+    return has_login_in_url or looks_secret(key.rpartition(".")[2], value)
+
+
+def _is_strictly_inside(path: Path, hidden: Sequence[Path]) -> bool:
     reveals_one = any(folder.is_relative_to(path) for folder in hidden)
     return not reveals_one and any(folder in path.parents for folder in hidden)
-
-
-def git_settings(project: Project) -> list[tuple[str, str]]:
-    """The part of the user's git config that commits need. The file itself may hold tokens."""
-    settings = Git(project.root).settings(_GIT_KEYS)
-    return [*settings, ("commit.gpgsign", "false"), ("gc.auto", "0")]

@@ -16,7 +16,7 @@ def commit_all(
     tree: Tree, branch: str, local_files: Mapping[str, str], message: str, *, with_hooks: bool
 ) -> str:
     """Put everything but what setup made on the branch. Returns its head, or raises Mistake."""
-    git = tree.git if with_hooks else tree.git_without_hooks
+    git = tree.git_with_hooks if with_hooks else tree.git_without_hooks
     untouched = tree.untouched(local_files)
     stage(git, _changed_since_setup(tree, local_files, untouched))
     status = status_of(tree.git)

@@ -61,10 +61,13 @@ class Dependencies:
                 continue  # This commit does not have the package that it belongs to.
             Mirror(relocation, path).update()
             if python_env.is_environment(copy):
+                self._run.let_read([(copy / "bin/python").resolve().parent.parent])
                 python_env.relocate_copy(self._checkout / path, copy, relocation)
             else:
                 relocation.rewrite(copy, _NODE_FILES_WITH_PATHS)
         if outer := self._outer():
+            installed = (outer.prefix, *outer.sites, os.path.dirname(outer.program))
+            self._run.let_read([*map(Path, installed), Path(outer.program).parent.parent / "lib"])
             outer.make_stand_in(outer_environment_of(worktree), relocation)
 
     def variables(self, worktree: Path) -> dict[str, str]:

@@ -130,7 +130,7 @@ class Pool:
 
     def _is_reusable(self, tree: Tree) -> bool:
         # What a sandboxed agent left must not reach the next.
-        if self._run.sandbox or tree.folder.parent != self.root:
+        if self._run.is_wholly_confined or tree.folder.parent != self.root:
             return False
         known = (*_LASTING_STATE, *_PASSING_STATE)
         if any(path.name not in known for path in tree.git_dir.iterdir()):

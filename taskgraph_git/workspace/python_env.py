@@ -147,7 +147,7 @@ def find_outer(run: Run, named: Path | None) -> OuterEnvironment | None:
     if named:
         pythons = [shlex.quote(str(named / "bin" / "python"))]
     command = " || ".join(f"{python} -c {shlex.quote(_PROBE)}" for python in pythons)
-    result = shell(run, f"({command}) 2>/dev/null", Site(root))
+    result = shell(run, f"({command}) 2>/dev/null", Site(root), is_ours=True)
     if not result.ok:
         return None
     return OuterEnvironment(**json.loads(result.output.rpartition("\n")[2]))

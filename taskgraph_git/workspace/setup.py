@@ -59,7 +59,9 @@ class Setup:
         has_hook = self.has_hook("post-checkout", tree.folder)
         if has_hook:
             # git would have run it before the files that it may need were there.
-            tree.git.attempt("hook", "run", "post-checkout", "--", "0" * len(head), head, "1")
+            tree.git_with_hooks.attempt(
+                "hook", "run", "post-checkout", "--", "0" * len(head), head, "1"
+            )
         if command := self._run.settings.setup_command:
             self._run_command(tree, command, worker)
         elif not has_hook:
@@ -71,11 +73,12 @@ class Setup:
 
     def has_hook(self, event: str, top: Path) -> bool:
         folder = self._hooks.folder(top, self._common_dir)
-        return not self._run.sandbox and self._hooks.has_users_own(event, folder)
+        return not self._run.is_wholly_confined and self._hooks.has_users_own(event, folder)
 
     def _run_command(self, tree: Tree, command: str, worker: int) -> None:
+        site = tree.site.for_worker(worker)._replace(sees_checkout=True)
         with self.shared_hooks.kept_as_they_are():
-            result = self.shell(tree, command, tree.site.for_worker(worker))
+            result = self.shell(tree, command, site)
         if not result.ok:
             raise SetupFailed(
                 f"loop.setupCommand failed: {command}\n{result.output[-2000:]}".strip(),
@@ -105,6 +108,7 @@ class Setup:
         listed = self._git.paths("ls-files", "-z", "--others", "--directory")
         untracked = [path.rstrip("/") for path in listed]
         self.copied_folders = folders = self.dependencies.folders_among(untracked)
+        self._run.let_read(self._checkout / folder for folder in folders)
         self.dependencies.copy(folders, tree.folder)
         files = _ignored(self._git, [path for path in untracked if is_installed_file(path)])
         return self._copy_missing(tree, files)
@@ -119,6 +123,7 @@ class Setup:
             target.parent.mkdir(parents=True, exist_ok=True)
             if source.is_symlink() and not source.resolve().is_relative_to(self._checkout):
                 target.symlink_to(source.resolve())
+                self._run.let_read([source.resolve()])
             else:
                 shutil.copy2(source, target, follow_symlinks=False)
         return missing

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from taskgraph_git.git.command import config_variables
+from taskgraph_git.git.command import Git, config_file_text, config_variables
 from taskgraph_git.run.commands import Site
 from taskgraph_git.run.run import Run
 from taskgraph_git.tasks.disk import state_of
@@ -24,6 +24,7 @@ def ignore_rules(paths: Iterable[str]) -> list[str]:
 
 class Tree:
     def __init__(self, run: Run, folder: Path, hooks_off: Mapping[str, str]) -> None:
+        self._run = run
         project = self._project = run.project
         git_dir = Project(folder).git_dir
         assert project.checkout and git_dir
@@ -42,6 +43,10 @@ class Tree:
         include = (f"includeIf.gitdir:{_escaped(str(self.git_dir))}.path", self._config_file)
         return Site(self.project_folder, self._env | config_variables(os.environ, [include]))
 
+    @property
+    def git_with_hooks(self) -> Git:
+        return self._run.for_hooks(self.git)
+
     def use(self, env: Mapping[str, str]) -> None:
         """Give these variables to everything that runs here, git's hooks included."""
         self._env |= env
@@ -54,7 +59,10 @@ class Tree:
     def ignore(self, users_rules: bytes, paths: Iterable[str]) -> None:
         """Have git ignore the paths here and nowhere else. This replaces core.excludesFile."""
         self._write(_IGNORE_FILE, users_rules + os.fsencode("\n".join(["", *ignore_rules(paths)])))
-        self._write(_CONFIG_FILE, b'[core]\nexcludesFile = "%s"\n' % self._quoted_ignore_file())
+        self._write(
+            _CONFIG_FILE,
+            config_file_text([("core.excludesFile", str(self.git_dir / _IGNORE_FILE))]),
+        )
         self._use_own_ignore_file()
 
     def head(self) -> str:
@@ -76,9 +84,6 @@ class Tree:
     @property
     def _config_file(self) -> str:
         return str(self.git_dir / _CONFIG_FILE)
-
-    def _quoted_ignore_file(self) -> bytes:
-        return re.sub(rb'(["\\])', rb"\\\1", os.fsencode(self.git_dir / _IGNORE_FILE))
 
     def _use_own_ignore_file(self) -> None:
         setting = {"core.excludesFile": str(self.git_dir / _IGNORE_FILE)}

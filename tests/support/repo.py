@@ -43,6 +43,8 @@ def clean_environment(home):
         "GIT_COMMITTER_NAME": "Test",
         "GIT_COMMITTER_EMAIL": "test@example.invalid",
         "GIT_EDITOR": "true",
+        # The scripted agent has no sandbox. Tests with the real one turn it on.
+        "TASKGRAPH_SANDBOX": "off",
     }
 
 

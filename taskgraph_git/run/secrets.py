@@ -1,0 +1,121 @@
+"""Values that must reach no command, no commit and no report."""
+
+import json
+import os
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from fnmatch import fnmatchcase
+from functools import cache
+from pathlib import Path
+
+from taskgraph_git.git.command import Git
+
+MASK = "[secret]"
+_SHORTEST = 8
+_LARGEST_FILE = 1 << 20
+_SECRET_NAME = re.compile(
+    r"SECRET|PASSW(OR)?D|CREDENTIAL|(TOKEN|APIKEY)(_|$)"
+    r"|(^|_)(KEY|PASS|PASSPHRASE|AUTH|PAT|DSN|COOKIE|SALT|WEBHOOK)(_|$)|_PWD$"
+)
+_HARMLESS_NAME = re.compile(r"GIT_CONFIG_KEY_\d+|TASKGRAPH_TASK_KEY|.*_SOCK|.*PUBLI(C|SHABLE).*")
+_SWITCH = re.compile(r"|true|false|yes|no|on|off|[0-9]{1,3}", re.IGNORECASE)
+_URL_PASSWORD = re.compile(r"\w://[^/\s:@]*:([^/\s]+)@")
+_KNOWN_TOKEN = re.compile(
+    r"(sk|rk)[-_]\S{16}|gh[pousr]_\w{20}|github_pat_|glpat-|xox\w-|AKIA\w{16}"
+)
+_RANDOM_WORD = re.compile(r"(?=.*[0-9])(?=.*[A-Za-z])[A-Za-z0-9+_=-]{24,}")
+# As .env, INI, YAML, TOML and JSON files write them.
+_SETTING = re.compile(
+    r"""(?<![\w.-])(?P<name>[\w.-]{1,100})["']?[ \t]*[=:][ \t]*"""
+    r"""(?:"(?P<double>[^"\n]*)"|'(?P<single>[^'\n]*)'|(?P<bare>[^\s{\[]\S*))"""
+)
+
+
+def looks_secret(name: str, value: str) -> bool:
+    words = re.sub(r"(?<=[a-z])(?=[A-Z])|\W", "_", name).upper()
+    if _HARMLESS_NAME.fullmatch(words) or _SWITCH.fullmatch(value):
+        return False
+    return bool(
+        _SECRET_NAME.search(words) or _URL_PASSWORD.search(value) or _KNOWN_TOKEN.match(value)
+    )
+
+
+def secrets_in(text: str) -> Iterator[str]:
+    """The secret-looking values in a file of settings, or the key that is all of a file."""
+    if _RANDOM_WORD.fullmatch(text.strip()):
+        yield text.strip()
+    yield from _long_enough(_URL_PASSWORD.findall(text))
+    for found in _SETTING.finditer(text):
+        value = found["double"] or found["single"] or found["bare"] or ""
+        if looks_secret(found["name"], value) or _RANDOM_WORD.fullmatch(value):
+            yield from _forms_of(value)
+
+
+def text_of_settings(path: Path) -> str:
+    """Empty for what is too large to be a file of settings, or cannot be read."""
+    if not (os.path.isfile(path) and os.access(path, os.R_OK)):
+        return ""
+    if path.stat().st_size > _LARGEST_FILE:
+        return ""
+    data = path.read_bytes()
+    return data.decode(json.detect_encoding(data), errors="replace")
+
+
+def _forms_of(value: str) -> Iterator[str]:
+    if not value.startswith(("$", "~/", "./")) and not os.path.exists(value):
+        yield from _long_enough([value, *_URL_PASSWORD.findall(value)])
+
+
+def _long_enough(values: Iterable[str]) -> Iterator[str]:
+    return (value for value in values if len(value) >= _SHORTEST)
+
+
+class Secrets:
+    def __init__(self, git: Git, passed: Sequence[str]) -> None:
+        """`passed` has patterns for the variables that commands may see."""
+        variables = {name: value for name, value in os.environ.items() if looks_secret(name, value)}
+        self.withheld = sorted(name for name in variables if not is_among(name, passed))
+        # Each with where it is from.
+        self._values = {
+            form: f"${name}" for name, value in variables.items() for form in _forms_of(value)
+        }
+        self._git = git
+        self._start: str | None = None
+        self.was_in_repository: Callable[[str], bool] = cache(self._search_repository)
+
+    def learn(self, start: str | None, files: Mapping[str, Path]) -> None:
+        """`start` is the commit that the run begins on, and `files` are by the name to show."""
+        self._start = start
+        for name, path in files.items():
+            self._values |= dict.fromkeys(secrets_in(text_of_settings(path)), name)
+
+    def source_of_one_in(self, data: bytes) -> str | None:
+        for value, source in self._values.items():
+            holds_it = any(os.fsencode(form) in data for form in _spellings(value))
+            if holds_it and not self.was_in_repository(value):
+                return source
+        return None
+
+    def mask(self, text: str) -> str:
+        found = [value for value in self._values if any(s in text for s in _spellings(value))]
+        for value in sorted(found, key=len, reverse=True):
+            if not self.was_in_repository(value):
+                for form in _spellings(value):
+                    text = text.replace(form, MASK)
+        return text
+
+    def _search_repository(self, value: str) -> bool:
+        if self._start is None or "\n" in value:
+            return False
+        # On standard input, because every user can read a command's arguments.
+        search = ("grep", "-qF", "--no-recurse-submodules", "-f", "-", self._start, "--", ":/")
+        return self._git.attempt(*search, stdin=os.fsencode(value)).returncode == 0
+
+
+def is_among(name: str, patterns: Iterable[str]) -> bool:
+    return any(fnmatchcase(name.upper(), pattern.strip().upper()) for pattern in patterns)
+
+
+@cache
+def _spellings(value: str) -> set[str]:
+    return {value, json.dumps(value)[1:-1], json.dumps(value, ensure_ascii=False)[1:-1]}
