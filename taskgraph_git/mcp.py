@@ -96,10 +96,13 @@ class Tools:
         data = task_json(task, Scores(self._project, task.graph)) if task else None
         return {"found": task is not None, "task": data}
 
-    def set_task_status(self, id: Id, status: str, tag: str | None = None) -> Json:
+    def set_task_status(
+        self, id: Id, status: str, tag: str | None = None, no_changes: str | None = None
+    ) -> Json:
         """Set pending, in-progress, review, done, deferred, cancelled or blocked, on ids such as
-        '3' or '3.1,3.2'."""
-        change = set_statuses(self._project, tag, _split(str(id)) or [""], parse_status(status))
+        '3' or '3.1,3.2'. `no_changes` says why a task is done with nothing changed."""
+        typed_ids = _split(str(id)) or [""]
+        change = set_statuses(self._project, tag, typed_ids, parse_status(status), no_changes)
         tasks = change.named
         return {"tasks": [_compact(task) for task in tasks]}
 
@@ -129,7 +132,7 @@ class Tools:
         """Append a dated note to a task's details."""
         with self._project.editing_graph(tag) as graph:
             task = graph.get(as_meant(graph, str(id)))
-            edits.add_note(task, note)
+            edits.add_note(task, note, by_agent=self._project.report is not None)
         return {"task": _compact(task)}
 
     def parse_prd(

@@ -1,5 +1,7 @@
 import os
 import shutil
+import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
@@ -9,7 +11,7 @@ from hypothesis import settings
 from support.agent import Agent
 from support.mock_api import MockApi
 from support.repo import Repo
-from support.tools import TOOLS, need
+from support.tools import TOOLS, need, program
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -37,7 +39,18 @@ def agent(repo):
 
 
 @pytest.fixture
-def api(repo):
+def sandbox(repo):
+    """The default confinement, which other tests turn off."""
+    if sys.platform == "linux":
+        bwrap, socat = program("bwrap"), program("socat")
+        if subprocess.run([bwrap, "--ro-bind", "/", "/", "--unshare-net", "true"]).returncode:
+            pytest.skip("this kernel does not let bubblewrap make namespaces")
+        repo.env["PATH"] += f"{os.pathsep}{bwrap.parent}{os.pathsep}{socat.parent}"
+    del repo.env["TASKGRAPH_SANDBOX"]
+
+
+@pytest.fixture
+def api(repo, sandbox):
     """The real Claude Code on the repository's PATH, with a scripted model behind it."""
     folder = TOOLS / "claude" / "node_modules" / ".bin"
     need(folder / "claude", "Claude Code", "run tests/run on a machine with npm")

@@ -97,9 +97,12 @@ def add_task(
         flags = PlanFlags(model, budget, trust, tag, project, as_json)
         add_planned_task(prompt, values, split_list(depends_on), flags)
         return
-    with open_project(project).editing_graph(tag, create=True) as graph:
+    opened = open_project(project)
+    with opened.editing_graph(tag, create=True) as graph:
         task = edits.add_task(graph, values, split_list(depends_on))
     _confirm(task, "Added task", as_json)
+    if opened.report and not as_json:
+        print("It is deferred until a person has looked at it.")
 
 
 def add_subtask(
@@ -210,9 +213,10 @@ def note(
     as_json: JsonOption = False,
 ) -> None:
     """Append a dated note to a task's details."""
-    with open_project(project).editing_graph(tag) as graph:
+    opened = open_project(project)
+    with opened.editing_graph(tag) as graph:
         task = graph.get(as_meant(graph, task_id))
-        edits.add_note(task, " ".join(text))
+        edits.add_note(task, " ".join(text), by_agent=opened.report is not None)
     _confirm(task, "Noted on", as_json)
 
 
@@ -225,6 +229,10 @@ def set_status(
     ] = None,
     id_option: Annotated[str | None, typer.Option("--id", help="Same as ID.")] = None,
     status_option: Annotated[str | None, typer.Option("--status", help="Same as STATUS.")] = None,
+    no_changes: Annotated[
+        str | None,
+        typer.Option("--no-changes", metavar="REASON", help="Why it is done with nothing changed."),
+    ] = None,
     tag: TagOption = None,
     project: ProjectOption = None,
     as_json: JsonOption = False,
@@ -234,7 +242,9 @@ def set_status(
     if len(words) != 2 or not split_list(words[:1]):
         raise UsageError("Give an id and a status.", "Like this: taskgraph set-status 3 done")
     wanted = fields.parse_status(words[1])
-    tasks, parents = set_statuses(open_project(project), tag, split_list(words[:1]), wanted)
+    tasks, parents = set_statuses(
+        open_project(project), tag, split_list(words[:1]), wanted, no_changes
+    )
     changed = [*tasks, *parents]
     if as_json:
         return print_json(task=task_json(tasks[0]), tasks=[task_json(task) for task in changed])

@@ -105,11 +105,15 @@ def doctor(
     project: ProjectOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Check the driver, attributes, hooks, git and Claude Code."""
+    """Check the driver, attributes, hooks, git, Claude Code and the sandbox."""
     from taskgraph_git.install.doctor import run_checks
 
     opened = Project.find(project)
-    fixed = setup.install_driver(opened) if fix and opened.checkout else []
+    fixed = (
+        setup.move_settings(opened) + setup.install_driver(opened)
+        if fix and opened.checkout
+        else []
+    )
     checks = list(run_checks(opened))
     healthy = all(check.status != "failed" for check in checks)
     if as_json:

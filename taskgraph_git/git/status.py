@@ -14,6 +14,7 @@ class Status(NamedTuple):
     changed: list[str]
     unmerged: list[str]
     unstaged: list[str]
+    untracked: list[str]
 
 
 def status_of(git: Git) -> Status:
@@ -25,6 +26,6 @@ def status_of(git: Git) -> Status:
     ]
     unmerged = [path for kind, path in entries if kind[0] == "u"]
     unstaged = [path for kind, path in entries if not (kind[0] == "1" and kind[3] == ".")]
-    return Status(
-        about["branch.oid"], about["branch.head"], [p for _, p in entries], unmerged, unstaged
-    )
+    untracked = [path for kind, path in entries if kind[0] == "?"]
+    changed = [path for _, path in entries]
+    return Status(about["branch.oid"], about["branch.head"], changed, unmerged, unstaged, untracked)

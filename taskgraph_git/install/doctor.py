@@ -8,11 +8,13 @@ from typing import NamedTuple
 
 from taskgraph_git.agent.backend import Backend
 from taskgraph_git.agent.backends import backend_for
-from taskgraph_git.config import load_settings
+from taskgraph_git.config import Settings, load_settings
 from taskgraph_git.errors import TaskgraphError
 from taskgraph_git.git.command import Git
 from taskgraph_git.git.driver_setup import DRIVER_KEY
 from taskgraph_git.install import hooks, setup
+from taskgraph_git.run import sandbox
+from taskgraph_git.run.denials import LastDenial
 from taskgraph_git.tasks.problems import find_problems
 from taskgraph_git.tasks.project import Project
 
@@ -36,7 +38,9 @@ def run_checks(project: Project) -> Iterator[Check]:
     except TaskgraphError as error:
         yield Check("git", "failed", error.message, error.hint)
     try:
-        yield _agent(backend_for(load_settings(project)))
+        settings = load_settings(project)
+        yield _agent(backend_for(settings))
+        yield _sandbox(project, settings)
     except TaskgraphError as error:
         yield Check("config", "failed", error.message, error.hint)
 
@@ -106,3 +110,16 @@ def _agent(backend: Backend) -> Check:
     if not version:
         return Check(backend.name, "warning", f"`{program} --version` fails", hint)
     return Check(backend.name, "ok", version)
+
+
+def _sandbox(project: Project, settings: Settings) -> Check:
+    try:
+        level = sandbox.chosen_level(None)
+        if level is sandbox.Level.OFF:
+            return Check("sandbox", "warning", "TASKGRAPH_SANDBOX turns it off")
+        sandbox.require(level)
+    except TaskgraphError as error:
+        return Check("sandbox", "failed", error.message, error.hint)
+    if denial := LastDenial(project, settings).recall():
+        return Check("sandbox", "failed", f"In the last run: {denial.message}", denial.hint)
+    return Check("sandbox", "ok", "agents' commands are confined")

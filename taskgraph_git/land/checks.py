@@ -92,8 +92,12 @@ class Checks:
         return result
 
     def passes_in_checkout(self) -> bool:
+        return self.would_pass("")
+
+    def would_pass(self, commit: str) -> bool:
+        """Nothing is remembered of this, because it runs with other rights than a check has."""
         with self._slot(self._run.interrupted.is_set) as worker:
-            return worker is not None and self._run_on("", worker, lambda: False).ok
+            return worker is not None and self._run_on(commit, worker, lambda: False).ok
 
     def _key_of(self, commit: str) -> str:
         project = self._run.project

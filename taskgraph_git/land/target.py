@@ -44,6 +44,7 @@ class LocalBranch:
         self.ref, self.name = ref, ref.removeprefix("refs/heads/")
         self.tasks_path = project.tasks_path_in_git
         self._spines: dict[str, Spine] = {}
+        self.own_commits: set[str] = set()
 
     def position(self) -> Position:
         found = self.git.maybe("rev-parse", self.ref, "--symbolic-full-name", "HEAD")
@@ -62,6 +63,7 @@ class LocalBranch:
             "commit-tree", *self._signing, *links, f"{spine.tree}^{{tree}}", stdin=text
         )
         self._keep(commit, spine)
+        self.own_commits.add(commit)
         return commit
 
     def lock(self) -> AbstractContextManager[object]:

@@ -10,7 +10,7 @@ from taskgraph_git.loop.lifecycle import advance, status_for
 from taskgraph_git.loop.options import Mode
 from taskgraph_git.loop.recovery import remove_branch
 from taskgraph_git.loop.store import Journals
-from taskgraph_git.loop.work import Stage, Work
+from taskgraph_git.loop.work import Hold, Stage, Work
 from taskgraph_git.run.folders import worktree_root
 from taskgraph_git.tasks import edits
 from taskgraph_git.tasks.claims import claims_folder, is_locked
@@ -42,6 +42,8 @@ class Kept(NamedTuple):
             return "its task is gone"
         if self.task.finished and not self.work.claimed:
             return f"not landed; its task is {self.task.status}"
+        if self.work.hold is Hold.ATTENTION:
+            return "waits for you"
         return "cut off" if self.work.claimed else _STATES[self.work.stage]
 
 

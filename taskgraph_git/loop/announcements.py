@@ -6,7 +6,14 @@ from taskgraph_git.loop.work import Hold, Work
 from taskgraph_git.run.run import Run
 from taskgraph_git.tasks.graph import Graph
 
-SENDS_BACK = (Kind.MISTAKE, Kind.MISPLACED_WORK, Kind.CHECK_FAILED)
+SENDS_BACK = (
+    Kind.MISTAKE,
+    Kind.MISPLACED_WORK,
+    Kind.CHANGED_NOTHING,
+    Kind.LEFT_FILES_OUT,
+    Kind.TOUCHED_PROTECTED,
+    Kind.CHECK_FAILED,
+)
 
 
 def announce(run: Run, event: Event, work: Work) -> None:
@@ -22,6 +29,7 @@ def announce(run: Run, event: Event, work: Work) -> None:
             "task_ended",
             task=work.ref,
             retry=work.hold is Hold.FAILED,
+            needsAttention=work.hold is Hold.ATTENTION,
             commits=event.commits,
             branch=work.branch if keeps_branch(work) else None,
             **ending_of(work)._asdict(),

@@ -1,9 +1,12 @@
 """What the steps of one run share on this machine."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
-from taskgraph_git.agent.backend import Outcome, Request
+from taskgraph_git.agent.backend import Access, Outcome, Request
 from taskgraph_git.agent.invoke import Agents
+from taskgraph_git.guard.escort import Escort
+from taskgraph_git.guard.protected import Protected
 from taskgraph_git.land.checks import Checks
 from taskgraph_git.land.target import LocalBranch
 from taskgraph_git.loop.events import Event, Kind
@@ -33,6 +36,10 @@ class Context:
     checks: Checks | None
     # Read once, so that every developer of the run gets the same start, which is cached.
     developer_instructions: str
+    # None outside a repository.
+    protected: Protected | None
+    # The user's ignored files that hold secrets.
+    private_files: Sequence[str]
 
     def graph(self) -> Graph:
         """The tasks as they stand, running ones included."""
@@ -40,7 +47,7 @@ class Context:
 
     def workspace_of(self, work: Work) -> Workspace:
         if work.branch is None:
-            return InPlace(self.run, work.place, is_judged=work.gated)
+            return InPlace(self.run, work.place, self.private_files, is_judged=work.gated)
         assert self.pool and self.target
         return Worktree(self.run, self.pool, work.name, work.branch, self.target.ref, work.place)
 
@@ -54,6 +61,8 @@ class Job:
         self.workspace = context.workspace_of(step.work)
         self.report = Report(context.run, context.records, step.work)
         self.result = Result()
+        self.harm: list[str] = []  # What its agents did past the guards.
+        self.own_commits: set[str] | None = None
 
     @property
     def worktree(self) -> Worktree:
@@ -69,6 +78,18 @@ class Job:
         self.result.events.append(event)
 
     def invoke(self, request: Request) -> Outcome:
+        if request.access is not Access.ALL or self.run.project.checkout is None:
+            return self._invoke(request)
+        escort = Escort(self.run, request.site, self.report.folder.path, self.work.branch)
+        placeholders = self.context.agents.backend.placeholders if self.run.sandbox else ()
+        try:
+            return self._invoke(replace(request, site=escort.begin(self.work.name, placeholders)))
+        finally:
+            target = self.context.target
+            self.harm += escort.end(self.workspace.place.base, target.own_commits if target else ())
+            self.own_commits = escort.commits
+
+    def _invoke(self, request: Request) -> Outcome:
         outcome = self.context.agents.invoke(request)
         self.result.outcomes.append(outcome)
         if outcome.receipt:

@@ -8,6 +8,7 @@ from taskgraph_git.agent.prompting import instructions, with_data
 from taskgraph_git.config import Settings
 from taskgraph_git.loop.context import Job
 from taskgraph_git.loop.events import Event, Kind
+from taskgraph_git.loop.finishing import fault_in_finished_work, touched_protected
 from taskgraph_git.loop.options import Options
 from taskgraph_git.loop.reports import subtask_event, verdict_in
 from taskgraph_git.loop.step import Resumable
@@ -18,7 +19,7 @@ from taskgraph_git.tasks.fields import OPEN
 from taskgraph_git.tasks.graph import Graph, Task
 from taskgraph_git.tasks.running import parts_of
 from taskgraph_git.tasks.scores import Scores
-from taskgraph_git.workspace.base import Mistake
+from taskgraph_git.workspace.base import Harm, Mistake
 
 
 def developer_setup(score: float | None, options: Options, settings: Settings) -> Setup:
@@ -38,6 +39,7 @@ def develop(job: Job) -> Event:
     outcome = _run(job, job.workspace.enter().with_env(report.variables), setup, score)
 
     after = _take_in(job, before)
+    mistake = _repair(job)
     task = (after.locate(work.ref) or task) if work.has_task else None
     statuses = report.statuses(task) if task else {}
     verdict = verdict_in(work, task, statuses, job.assignment.subtasks) if task else None
@@ -51,21 +53,25 @@ def develop(job: Job) -> Event:
     is_mistaken = outcome.said("loop-complete") is not None and _has_more(after, task, verdict)
     if progressed and not is_mistaken:
         job.result.resumable = _resumable(job, outcome, setup)
-    if verdict and verdict.kind is Kind.FINISHED:
-        return finish(job) or verdict
+    if mistake:
+        return mistake
+    if verdict and verdict.kind is Kind.FINISHED and not job.harm:
+        verdict = replace(verdict, needs_no_changes=report.folder.no_changes.exists())
+        return fault_in_finished_work(job, verdict.needs_no_changes) or verdict
+    # In the checkout its commits are on the branch already, finished or not.
+    changes = None if work.branch else job.workspace.changes()
+    if changes and (objection := touched_protected(job, changes)):
+        return objection
     return verdict or _without_a_report(work, outcome)
 
 
-def finish(job: Job) -> Event | None:
-    """Commit work that its developer calls finished. Returns what is wrong with it."""
+def _repair(job: Job) -> Event | None:
     try:
-        job.workspace.finish(job.assignment.subject)
+        job.workspace.after_developer(job.own_commits)
     except Mistake as mistake:
         return Event(Kind.MISTAKE, str(mistake))
-    # In a worktree all is committed by now, and a stash may be meant, so it is asked only once.
-    was_asked = job.work.branch and Kind.MISPLACED_WORK in job.work.strikes.warnings
-    if not was_asked and (problem := job.workspace.misplaced_work()):
-        return Event(Kind.MISPLACED_WORK, problem)
+    except Harm as harm:
+        job.harm.append(str(harm))
     return None
 
 
@@ -80,6 +86,7 @@ def _run(job: Job, site: Site, setup: Setup, score: float | None) -> Outcome:
     prompt = with_data(
         job.context.developer_instructions,
         check=options.verify,
+        run_alone_to_leave_sandbox=job.run.sandbox and job.run.sandbox.unconfined_commands,
         task=assignment.task,
         part_of=assignment.part_of,
         depends_on=assignment.depends_on,

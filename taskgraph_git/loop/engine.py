@@ -6,6 +6,9 @@ from contextlib import ExitStack, closing, contextmanager
 from taskgraph_git.agent.invoke import Agents
 from taskgraph_git.agent.prompting import developer_instructions
 from taskgraph_git.errors import TaskgraphError
+from taskgraph_git.git.ignoring import ignore_rules
+from taskgraph_git.guard.protected import Protected
+from taskgraph_git.guard.user_edits import UserEdits
 from taskgraph_git.land.checks import Checks
 from taskgraph_git.land.target import LocalBranch
 from taskgraph_git.loop import preflight
@@ -27,8 +30,8 @@ from taskgraph_git.loop.work import Work
 from taskgraph_git.run.run import Ending, Run
 from taskgraph_git.tasks import disk
 from taskgraph_git.tasks.claims import try_lock
+from taskgraph_git.workspace.included import files_with_secrets
 from taskgraph_git.workspace.pool import Pool
-from taskgraph_git.workspace.tree import ignore_rules
 
 PROGRESS_FILE = "progress.txt"
 
@@ -68,6 +71,11 @@ def _context(agents: Agents, options: Options, branch: str | None) -> Iterator[C
         if branch:
             # A sequential run follows its agents to whichever branch they are on.
             target = LocalBranch(run, "HEAD" if mode.in_place else branch)
+        private_files = _learn_secrets(run)
+        if mode.in_place and run.project.checkout:
+            edits = UserEdits(run, run.git(run.project.checkout))
+            edits.keep_what_differs()
+            stack.callback(edits.forget)
         records = Records(run, target)
         recover(run, records, target)
         pool = checks = None
@@ -76,7 +84,30 @@ def _context(agents: Agents, options: Options, branch: str | None) -> Iterator[C
         if options.verify and not options.picks_own_work:
             checks = Checks(run, options.verify, pool, options.workers or 1)
         instructions = developer_instructions(options.prompt, has_task=not options.picks_own_work)
-        yield Context(run, agents, options, records, target, pool, checks, instructions)
+        protected = Protected(run, options.verify) if run.project.checkout else None
+        yield Context(
+            run,
+            agents,
+            options,
+            records,
+            target,
+            pool,
+            checks,
+            instructions,
+            protected,
+            private_files,
+        )
+
+
+def _learn_secrets(run: Run) -> list[str]:
+    """Returns the files that they are from."""
+    checkout = run.project.checkout
+    if checkout is None:
+        return []
+    git = run.git(checkout)
+    names = files_with_secrets(run, git)
+    run.secrets.learn(git.commit_id("HEAD"), {name: checkout / name for name in names})
+    return names
 
 
 def _schedule(context: Context, limits: Limits) -> None:

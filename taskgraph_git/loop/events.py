@@ -41,7 +41,9 @@ class Kind(StrEnum):
     MISTAKE = auto()
     MISPLACED_WORK = auto()
     CHANGED_NOTHING = auto()
+    LEFT_FILES_OUT = auto()
     TOUCHED_PROTECTED = auto()
+    DID_HARM = auto()
 
     # From the check and the reviewers.
     CHECK_PASSED = auto()
@@ -76,6 +78,7 @@ class Claim:
     prior: Mapping[str, Any]
     strikes: Strikes = field(default_factory=Strikes)
     owes_check: bool = False
+    asked: str = ""
 
 
 @dataclass(frozen=True)
@@ -94,3 +97,4 @@ class Event:
     outcome: OutcomeKind | None = None
     progressed: bool = False
     commits: int = 0
+    needs_no_changes: bool = False

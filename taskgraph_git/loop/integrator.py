@@ -7,6 +7,7 @@ from taskgraph_git.agent.prompting import instructions, with_data
 from taskgraph_git.git.command import literal
 from taskgraph_git.loop.context import Job
 from taskgraph_git.loop.events import Event, Kind
+from taskgraph_git.loop.finishing import objection_to
 from taskgraph_git.tasks import marks
 from taskgraph_git.tasks.export import task_for_prompt
 from taskgraph_git.tasks.graph import Graph, Task
@@ -39,7 +40,7 @@ def integrate(job: Job) -> Event:
             raise Mistake(outcome.error)
         if declined := outcome.said("loop-blocked"):
             raise Mistake(f"the integrator declined: {declined}")
-        worktree.finish_merge(untouched)
+        worktree.finish_merge(untouched, lambda changes: objection_to(job, changes))
     except Mistake as mistake:
         worktree.abandon_merge()
         return Event(Kind.NOT_RESOLVED, f"conflict in {', '.join(conflicts[:5])}: {mistake}")

@@ -91,8 +91,9 @@ def keeps_journal(work: Work) -> bool:
     if work.branch:
         return keeps_branch(work)
     if work.hold in SET_ASIDE:
-        return bool(work.feedback)
-    is_judged_later = work.is_finished or work.owes_check or (work.gated and work.place.base)
+        return bool(work.feedback or work.place.own_paths)
+    has_begun = work.place.own_paths or work.place.leftovers or (work.gated and work.place.base)
+    is_judged_later = work.is_finished or work.owes_check or has_begun
     return bool(work.feedback or work.last_answer or is_judged_later)
 
 
@@ -206,6 +207,7 @@ def _claimed(work: Work, event: Event, mode: Mode) -> Work:
         strikes=claim.strikes,
         subtasks=still_done,
         owes_check=work.owes_check or claim.owes_check,
+        asked=work.asked or claim.asked,
         gated=mode.is_gated and work.has_task,
         claimed=True,
         goes_on=False,
@@ -258,6 +260,7 @@ def _iterated(work: Work, event: Event, mode: Mode) -> Work:
         fails_check=False,
         reviewed=False,
         awaits_acceptance=False,
+        is_approved=False,
     )
     if event.outcome not in _COUNTED_OUTCOMES:
         return work
@@ -309,6 +312,7 @@ def _closed(work: Work, event: Event, mode: Mode) -> Work:
 @_on(Kind.FINISHED)
 def _finished(work: Work, event: Event, mode: Mode) -> Work:
     work = replace(_with_strikes(work, last_error=""), unit="", feedback="", reason=event.reason)
+    work = replace(work, needs_no_changes=event.needs_no_changes)
     if not work.gated:
         return _land(replace(work, final_status=event.status), mode)
     return _review(replace(work, final_status="done"), mode)
@@ -355,9 +359,22 @@ def _mistake(work: Work, event: Event, mode: Mode) -> Work:
 @_on(Kind.MISPLACED_WORK, Kind.CHANGED_NOTHING, Kind.TOUCHED_PROTECTED)
 def _doubtful(work: Work, event: Event, mode: Mode) -> Work:
     if event.kind in work.strikes.warnings:
-        return _hold(replace(work, stage=Stage.REVIEW), Hold.ATTENTION, event.reason)
+        return _needs_attention(work, event, mode)
+    again = _warned(work, event, mode)
+    # With no iteration left for it, it is still a person who has to look.
+    return _needs_attention(work, event, mode) if again.hold else again
+
+
+@_on(Kind.LEFT_FILES_OUT)
+def _warned(work: Work, event: Event, mode: Mode) -> Work:
     warned = _with_strikes(work, warnings=(*work.strikes.warnings, event.kind))
-    return _mistake(warned, event, mode)
+    return _develop(_sent_back(warned, f"{event.reason}{event.text}"), mode)
+
+
+@_on(Kind.DID_HARM)
+def _needs_attention(work: Work, event: Event, mode: Mode) -> Work:
+    work = replace(work, stage=Stage.REVIEW, unit="", is_approved=False)
+    return _hold(work, Hold.ATTENTION, event.reason)
 
 
 # The check's and the reviewers' events.
@@ -466,7 +483,8 @@ def _approved(work: Work, event: Event, mode: Mode) -> Work:
 def _reopened(work: Work, event: Event, mode: Mode) -> Work:
     feedback = "\n".join(filter(None, (work.feedback, event.text)))
     prior = {**work.prior, work.unit: "pending"}
-    return replace(work, stage=Stage.DEVELOP, hold=None, reason="", feedback=feedback, prior=prior)
+    work = replace(work, stage=Stage.DEVELOP, hold=None, reason="", is_approved=False)
+    return replace(work, feedback=feedback, prior=prior)
 
 
 @_on(Kind.DISCARDED)

@@ -7,7 +7,7 @@ from taskgraph_git.loop.lifecycle import SET_ASIDE, own_key, statuses_for
 from taskgraph_git.loop.work import Work
 from taskgraph_git.run.run import Run
 from taskgraph_git.spend.view import RunView
-from taskgraph_git.tasks import edits, marks
+from taskgraph_git.tasks import edits, marks, notes
 from taskgraph_git.tasks.fields import OPEN
 from taskgraph_git.tasks.file import TasksFile
 from taskgraph_git.tasks.graph import Graph, Task, TaskRef
@@ -92,15 +92,14 @@ def _write_statuses(project: Project, task: Task, work: Work) -> None:
         if part.status != status and (is_news or not changes.has_changed(key, part)):
             edits.set_field(part, "status", status)
         if key == own and work.hold in SET_ASIDE:
-            edits.add_note(part, f"Set aside by the loop: {_shortened(work.reason)}")
+            edits.add_note(part, notes.SET_ASIDE + _one_line(work.reason))
     if work.branch is None and "done" in work.subtasks.values() and task.status == "pending":
         edits.set_field(task, "status", "in-progress")  # So that its other subtasks are ready.
 
 
-def _shortened(reason: str) -> str:
-    """A check's output ends on what failed."""
-    first, newline, output = reason.partition("\n")
-    return first[:_NOTE_KEPT] + newline + output[-_NOTE_KEPT:]
+def _one_line(reason: str) -> str:
+    """What follows is a command's output, which may hold anything and must not be committed."""
+    return reason.partition("\n")[0][:_NOTE_KEPT].removesuffix(":")
 
 
 def _message(works: Sequence[tuple[Work, str]]) -> str:

@@ -108,6 +108,8 @@ def _last_report(run: Run, records: Records, work: Work) -> list[Event]:
         return []
     statuses = report.statuses(task)
     verdict = None if work.is_finished else verdict_in(work, task, statuses, work.prior)
+    if verdict:
+        verdict = replace(verdict, needs_no_changes=report.folder.no_changes.exists())
     return [subtask_event(work, statuses), *filter(None, [verdict])]
 
 

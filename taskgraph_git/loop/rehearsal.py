@@ -7,8 +7,11 @@ from taskgraph_git.land.checks import Checks
 from taskgraph_git.land.target import LocalBranch
 from taskgraph_git.loop.context import Context
 from taskgraph_git.loop.work import Work
+from taskgraph_git.run.commands import CommandResult
+from taskgraph_git.run.denials import LastDenial, denial_of, what_is_denied
 from taskgraph_git.workspace import trash
 from taskgraph_git.workspace.pool import Pool
+from taskgraph_git.workspace.setup import SETUP_FAILED
 from taskgraph_git.workspace.tree import Tree
 
 _TRIAL_FILE = "taskgraph-trial.txt"
@@ -18,6 +21,7 @@ class Rehearsal:
     def __init__(self, context: Context) -> None:
         self._context, self._run, self._options = context, context.run, context.options
         self._is_done = False
+        self._last_denial = LastDenial(self._run.project, self._run.settings)
 
     def once(self, first_work: Work | None) -> None:
         """`first_work` is what an earlier run has left of the task that is about to start."""
@@ -34,6 +38,7 @@ class Rehearsal:
             self._try_hook(target, pool)
             if checks:
                 self._check_branch(target, checks)
+        self._last_denial.remember(None)
 
     def _try_recording(self, target: LocalBranch) -> None:
         try:
@@ -71,13 +76,15 @@ class Rehearsal:
             raise TaskgraphError(
                 f"Your pre-commit hook refuses every change in a worktree.\n{refusal}".strip(),
                 "No agent was started. If it needs ignored files, list them in .worktreeinclude, "
-                "or have loop.setupCommand make them.",
+                "or have loop.setupCommand make them. " + what_is_denied(self._run),
             )
 
     def _check_branch(self, target: LocalBranch, checks: Checks) -> None:
         self._run.notice(f"Checking {target.name} first: {checks.command}")
-        result = checks.judge(target.position().tip)
+        tip = target.position().tip
+        result = checks.judge(tip)
         if not (result.ok or self._run.interrupted.is_set()):
+            self._refuse_if_denied(checks, tip, result)
             raise TaskgraphError(
                 f"Before any work, {checks.complaint(result, 2000)}",
                 f"No agent was started. Make it pass in a fresh checkout of {target.name} "
@@ -87,15 +94,26 @@ class Rehearsal:
     def _check_in_place(self, checks: Checks) -> None:
         target = self._context.target
         self._run.notice(f"Checking first: {checks.command}")
-        result = checks.judge(target.position().tip if target else "")
+        tip = target.position().tip if target else ""
+        result = checks.judge(tip)
         if result.ok or self._run.interrupted.is_set():
             return
+        self._refuse_if_denied(checks, tip, result)
         if target and checks.passes_in_checkout():
             raise checks.needs_uncommitted_files(result)
         self._run.notice(
             f"Before any work, {checks.complaint(result, 1000)}\n"
             "No task is held to this check until it has passed once."
         )
+
+    def _refuse_if_denied(self, checks: Checks, tip: str, result: CommandResult) -> None:
+        what = f"The check `{checks.command}`"
+        if result.output.startswith(SETUP_FAILED):
+            what = "loop.setupCommand"
+        denial = denial_of(self._run, what, result.output, lambda: checks.would_pass(tip))
+        self._last_denial.remember(denial)
+        if denial:
+            raise denial
 
 
 def _refusal_in(tree: Tree) -> str | None:

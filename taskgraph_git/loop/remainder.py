@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from taskgraph_git.loop.options import Options
-from taskgraph_git.loop.work import Work
+from taskgraph_git.loop.work import Hold, Work
 from taskgraph_git.run.run import Ending
 from taskgraph_git.tasks.clashes import clashing_fields
 from taskgraph_git.tasks.graph import Graph, Task
@@ -53,6 +53,8 @@ def _cause(task: Task, work: Work | None, options: Options, branch: str | None) 
     if work and work.is_for_another(branch, task.status):
         name = work.place.onto.removeprefix("refs/heads/")
         return _Cause(f"finished for the branch {name}", "switch to it, or taskgraph discard {id}")
+    if work and work.hold is Hold.ATTENTION and task.status == "review":
+        return _Cause("waiting for you", "taskgraph status")
     if work and work.has_branch and not options.merge:
         return _Cause("on a branch", "taskgraph loop --parallel --merge")
     if task.status == "in-progress" and not work:

@@ -72,7 +72,9 @@ class Report:
     def _merge(self, edits: TaskEdits) -> None:
         run, name = self._run, f"Task {self._work.ref.id}" if self._work.has_task else "The agent"
         try:
-            base, theirs = TasksFile(edits.before), TasksFile(edits.after, "its tasks file")
+            base = TasksFile(edits.before)
+            theirs = TasksFile(self._without_secrets(edits), "its tasks file")
+            self._defer_new_tasks(base, theirs)
             if self._work.has_task and run.tag in base.tags and run.tag in theirs.tags:
                 self._take_statuses_out(base, theirs)
         except TaskgraphError as error:
@@ -89,6 +91,21 @@ class Report:
 
         if theirs.value != base.value:
             self._records.edit(merge_into)
+
+    def _without_secrets(self, edits: TaskEdits) -> bytes:
+        before, after = (os.fsdecode(data) for data in edits)
+        return os.fsencode(self._run.secrets.mask(after, unless_in=before))
+
+    def _defer_new_tasks(self, base: TasksFile, theirs: TasksFile) -> None:
+        """What is worth paying for is a person's decision."""
+        for tag in theirs.tags:
+            for task in list(theirs.graph(tag).tasks):
+                old = base.graph(tag).locate(task.ref) if tag in base.tags else None
+                if old is None:
+                    self._run.notice(f'An agent has added "{task.title}", which is deferred.')
+                    task.edit()["status"] = "deferred"
+                elif old.status == "deferred" and task.status in OPEN:
+                    task.edit()["status"] = old.raw["status"]
 
     def _take_statuses_out(self, base: TasksFile, theirs: TasksFile) -> None:
         old_graph, new_graph = base.graph(self._run.tag), theirs.graph(self._run.tag)

@@ -26,6 +26,7 @@ from taskgraph_git.loop.work import Action, Hold, Work
 from taskgraph_git.tasks import running
 from taskgraph_git.tasks.disk import state_of
 from taskgraph_git.tasks.graph import Graph, Task, TaskRef
+from taskgraph_git.tasks.notes import text_from_people
 
 # How soon an edit of the tasks file, a check-in's answer or the end of a pause is noticed.
 _POLL_SECONDS = 0.25
@@ -184,6 +185,7 @@ class Scheduler:
             {key: part.raw.get("status") for key, part in running.parts_of(task).items()},
             self._backlog.strikes_of(unit),
             owes_check=self._mode.in_place and checks is not None and checks.has_ever_passed,
+            asked=text_from_people(task),
         )
         work = advance(work, Event(opening), self._mode)
         return advance(work, Event(Kind.CLAIMED, claim=claim), self._mode)

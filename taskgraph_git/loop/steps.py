@@ -4,12 +4,12 @@ from collections.abc import Callable
 
 from taskgraph_git.errors import TaskgraphError
 from taskgraph_git.land.checks import Checks
-from taskgraph_git.loop import developer, integrator, review
+from taskgraph_git.loop import developer, finishing, integrator, review
 from taskgraph_git.loop.context import Context, Job
 from taskgraph_git.loop.events import Event, Kind
 from taskgraph_git.loop.lifecycle import SET_ASIDE, advance, keeps_branch
 from taskgraph_git.loop.step import Result, Step
-from taskgraph_git.loop.work import Action, Stage
+from taskgraph_git.loop.work import Action, Hold, Stage
 from taskgraph_git.run.commands import CommandResult
 from taskgraph_git.run.run import Ending
 from taskgraph_git.workspace.setup import SetupFailed
@@ -22,6 +22,8 @@ def run_step(context: Context, step: Step) -> Result:
         last = _STEPS[step.work.action](job)
     except TaskgraphError as error:
         last = _after_error(job, error)
+    if job.harm:
+        last = Event(Kind.DID_HARM, "; ".join(job.harm))
     job.result.events.insert(0, Event(Kind.MOVED, place=job.workspace.place))
     job.note(last)
     return job.result
@@ -49,13 +51,18 @@ def _pick_up(job: Job) -> Event:
         return Event(Kind.READY)
     job.report.merge_edits(workspace)
     # It was cut off before its work was committed, or the user may have added to it.
-    if mistake := developer.finish(job):
-        return mistake
-    place = workspace.place
-    has_commits = work.branch and place.head != place.base
-    if has_commits and job.target.has_landed(place.base, place.head):
+    fault = finishing.fault_in_finished_work(
+        job, work.needs_no_changes, is_approved=work.is_approved
+    )
+    if _has_landed(job):
         return Event(Kind.LANDED)
-    return Event(Kind.READY)
+    return fault or Event(Kind.READY)
+
+
+def _has_landed(job: Job) -> bool:
+    place = job.workspace.place
+    has_commits = job.work.branch and place.head != place.base
+    return bool(has_commits) and job.target.has_landed(place.base, place.head)
 
 
 def _open(job: Job) -> Event:
@@ -103,8 +110,7 @@ def _is_to_blame(job: Job, checks: Checks, result: CommandResult) -> bool:
 
 def _catch_up(job: Job) -> Event:
     """Let the developer see the code with which its work failed."""
-    if job.worktree.merge_in(job.target.position().tip, job.step.worker):
-        job.worktree.abandon_merge()
+    job.worktree.catch_up(job.target.position().tip, job.step.worker)
     return Event(Kind.READY)
 
 
@@ -125,8 +131,13 @@ def _rebase(job: Job) -> Event:
 def _release(job: Job) -> Event:
     """Make the work safe, and record what became of its task."""
     work, subject, commits = job.work, job.assignment.subject, 0
+    needs_attention = work.hold is Hold.ATTENTION
+    if needs_attention or not work.is_finished:
+        finishing.withdraw_protected_changes(job)
     if not (work.landed and work.branch):
-        commits = job.workspace.keep(subject)
+        commits = job.workspace.keep(
+            subject, is_finished=work.is_finished, as_it_is=needs_attention
+        )
     if _leaves_check_failing(job):
         job.note(Event(Kind.LEFT_FAILING))
         job.result.failure = Ending(
@@ -142,9 +153,10 @@ def _release(job: Job) -> Event:
 
 def _leaves_check_failing(job: Job) -> bool:
     work, checks = job.work, job.context.checks
-    if not (checks and work.branch is None and work.owes_check and work.hold in SET_ASIDE):
+    is_left = work.hold in (*SET_ASIDE, Hold.ATTENTION)
+    if not (checks and work.branch is None and work.owes_check and is_left):
         return False
-    fails = work.fails_check or not checks.judge(work.place.head).ok
+    fails = work.fails_check or not checks.judge(job.workspace.place.head).ok
     return fails and not job.run.interrupted.is_set()
 
 

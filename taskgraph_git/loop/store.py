@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Collection
-from dataclasses import asdict, fields
+from dataclasses import asdict, fields, replace
 from itertools import count
 from pathlib import Path
 
@@ -32,8 +32,15 @@ class Journals:
         found = {}
         for work in self.all():
             if work.ref.tag == graph.tag and (task := graph.locate(work.ref)):
-                found[task.id] = work
+                found[task.id] = self._with_approval(work, task)
         return found
+
+    def _with_approval(self, work: Work, task: Task) -> Work:
+        """Such work stands in review already, so only the typing of that status shows it."""
+        if work.hold is not Hold.ATTENTION or work.claimed or task.status != "review":
+            return work
+        changes = running.Changes(self._project.state_dir, work.name, work.prior)
+        return replace(work, is_approved=changes.was_typed("", task))
 
     def new(self, task: Task, branches: Collection[str] | None) -> Work:
         """With `branches`, the names that are in use, the work gets a branch of its own."""

@@ -84,6 +84,11 @@ class Work:
     subtasks: Mapping[str, str] = field(default_factory=dict)  # Statuses as agents reported them.
     receipts: Mapping[str, str] = field(default_factory=dict)  # Not yet in the tasks file.
 
+    # The task's text as it was first claimed, without the notes of the loop and of agents.
+    asked: str = ""
+    needs_no_changes: bool = False  # So its last developer has said.
+    is_approved: bool = False  # A person has looked at it as it is, and wants it to land.
+
     place: Place = field(default_factory=Place)
     obstacles: tuple[str, ...] = ()  # The files that the user's changes may overlap.
     strikes: Strikes = field(default_factory=Strikes)
@@ -134,5 +139,5 @@ class Work:
             return False
         if status == "blocked":
             return self.hold is Hold.FAILED
-        waits_for_a_person = self.hold in (Hold.ATTENTION, Hold.PROPOSED)
+        waits_for_a_person = self.hold in (Hold.ATTENTION, Hold.PROPOSED) and not self.is_approved
         return status == "review" and self.is_finished and not waits_for_a_person

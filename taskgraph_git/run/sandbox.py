@@ -82,9 +82,8 @@ class Sandbox:
         require(level)
         self._project, self._needs = project, needs
         self.is_whole = level is Level.WHOLE
-        # Only while a failure is looked into: nothing is hidden, and no more can be written.
-        self.shows_all = False
-        self._unconfined = () if self.is_whole else settings.unconfined_commands
+        self._shows_all = False
+        self.unconfined_commands = () if self.is_whole else settings.unconfined_commands
         self._hosts = [*packages.registries(), *settings.allowed_hosts]
         self._layout = Layout(project, settings, needs.personal)
         self._layout.prepare()
@@ -105,9 +104,18 @@ class Sandbox:
     def let_read(self, paths: Iterable[Path]) -> None:
         self._layout.let_read(paths)
 
+    @contextmanager
+    def showing_all(self) -> Iterator[None]:
+        """To look into a failure. Nothing more can be written, apart from temporary files."""
+        self._shows_all = True
+        try:
+            yield
+        finally:
+            self._shows_all = False
+
     def confines(self, command: str) -> bool:
         """Whether we confine that command of the project's."""
-        patterns = [form for each in self._unconfined for form in (each, f"{each} *")]
+        patterns = [form for each in self.unconfined_commands for form in (each, f"{each} *")]
         is_excepted = any(fnmatchcase(command.strip(), pattern) for pattern in patterns)
         return (self.is_whole or has_bubblewrap()) and not is_excepted
 
@@ -120,7 +128,7 @@ class Sandbox:
     def for_agent(self, folder: Path, env: Mapping[str, str]) -> Confinement:
         found = in_order((*self._layout.rules_for(folder), *_report_rules(env)))
         top = self._layout.top_of(folder)
-        return Confinement(top, found, self._hosts, self._unconfined, self.is_whole)
+        return Confinement(top, found, self._hosts, self.unconfined_commands, self.is_whole)
 
     def environment(self, env: Mapping[str, str]) -> dict[str, str]:
         inside = {key: value for key, value in env.items() if key not in _DROPPED_VARIABLES}
@@ -158,9 +166,8 @@ class Sandbox:
         found = in_order((*self._rules(folder, sees_checkout=sees_checkout), *more))
         if not has_bubblewrap():
             return srt.wrap(argv, found, [*self._hosts, *hosts], self._git_config.parent)
-        if self.shows_all:
-            found = [rule for rule in found if rule.right is not Right.HIDE]
-            found = in_order([*rules(Right.WRITE, _TEMPORARY), *found])
+        if self._shows_all:
+            found = [_shown(rule) for rule in found]
         return bubblewrap.wrap(["env", "TMPDIR=/tmp", *argv], folder, found)
 
     def rules_for_our_git(self, folder: Path) -> Iterator[Rule]:
@@ -183,6 +190,12 @@ class Sandbox:
         if self.is_whole:
             return found
         return [*found, *rules(Right.READ, _hidden_among(bubblewrap.service_sockets(), found))]
+
+
+def _shown(rule: Rule) -> Rule:
+    if rule.right is not Right.HIDE:
+        return rule
+    return Rule(Right.WRITE if rule.path in _TEMPORARY else Right.READ, rule.path)
 
 
 def _report_rules(env: Mapping[str, str]) -> list[Rule]:

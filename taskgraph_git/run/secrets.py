@@ -96,8 +96,11 @@ class Secrets:
                 return source
         return None
 
-    def mask(self, text: str) -> str:
-        found = [value for value in self._values if any(s in text for s in _spellings(value))]
+    def mask(self, text: str, unless_in: str = "") -> str:
+        def stands_in(value: str, where: str) -> bool:
+            return any(form in where for form in _spellings(value))
+
+        found = [v for v in self._values if stands_in(v, text) and not stands_in(v, unless_in)]
         for value in sorted(found, key=len, reverse=True):
             if not self.was_in_repository(value):
                 for form in _spellings(value):

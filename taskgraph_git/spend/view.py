@@ -92,6 +92,7 @@ class TaskView:
     branch: str | None = None
     commits: int = 0
     will_retry: bool = False
+    needs_attention: bool = False
 
     def answers_to(self, ref: TaskRef) -> bool:
         return self.ref.uid == ref.uid and bool(ref.uid or self.ref.title == ref.title)
@@ -239,6 +240,7 @@ class RunView:
         task.reason, task.commits = str(event["reason"]), earlier + int(event["commits"])
         task.branch = event["branch"] and str(event["branch"])
         task.will_retry = bool(event["retry"])
+        task.needs_attention = bool(event.get("needsAttention"))
 
     def _on_agent_started(self, event: Json) -> None:
         task = self._task(event) if event["task"] else None

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 from taskgraph_git.errors import TaskgraphError, UsageError
-from taskgraph_git.tasks import fields, ids, marks, queries
+from taskgraph_git.tasks import fields, ids, marks, notes, queries
 from taskgraph_git.tasks.clashes import clashing_fields, open_records, settle_field
 from taskgraph_git.tasks.graph import Graph, Task
 from taskgraph_git.tasks.jsontext import Json, same
@@ -48,10 +48,10 @@ def follow_subtasks(parent: Task, *, reopened: bool) -> None:
         set_status(parent, status)
 
 
-def add_note(task: Task, note: str) -> None:
+def add_note(task: Task, note: str, *, by_agent: bool = False) -> None:
     if not note.strip():
         raise UsageError("The note is empty.", "Give its text after the id.")
-    stamped = f"[{time.strftime('%Y-%m-%d %H:%M', time.gmtime())} UTC] {note.strip()}"
+    stamped = notes.stamped(note, by_agent=by_agent)
 
     def noted(details: Any) -> Any:
         if isinstance(details, list):

@@ -19,6 +19,7 @@ class ReportFolder:
         self.edited = self.path / "tasks.json"
         self.unedited = self.path / "before.json"
         self.lock = self.path / "lock"
+        self.no_changes = self.path / "no-changes"  # It exists once the agent has said so.
         self._statuses = self.path / "statuses.json"
 
     @classmethod

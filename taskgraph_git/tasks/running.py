@@ -66,7 +66,7 @@ class Changes:
 
 def lay_over(state_dir: Path, file: TasksFile) -> None:
     """Show claimed tasks as they stand. The file must not be saved afterwards."""
-    for journal, task, changes in _claimed_in(state_dir, file):
+    for journal, task, changes in _journals_in(state_dir, file, "claimed"):
         parts = parts_of(task)
         for key, status in journal.get("statuses", {}).items():
             if key in parts and not changes.is_decided(key, parts[key]):
@@ -78,12 +78,15 @@ def lay_over(state_dir: Path, file: TasksFile) -> None:
 def note_decisions(state_dir: Path, file: TasksFile, tasks: Iterable[Task]) -> None:
     """Tell the loops that a person has set the status of these."""
     named = set(tasks)
-    for _, task, changes in _claimed_in(state_dir, file):
+    for _, task, changes in _journals_in(state_dir, file, "claimed", "hold"):
         if typed := {key: part.status for key, part in parts_of(task).items() if part in named}:
             changes.note(typed)
 
 
-def _claimed_in(state_dir: Path, file: TasksFile) -> Iterator[tuple[Json, Task, Changes]]:
+def _journals_in(
+    state_dir: Path, file: TasksFile, *keys: str
+) -> Iterator[tuple[Json, Task, Changes]]:
+    """Those in which one of the keys is set."""
     for _, data in journals(state_dir):
         try:
             journal = json.loads(data)
@@ -91,5 +94,5 @@ def _claimed_in(state_dir: Path, file: TasksFile) -> Iterator[tuple[Json, Task, 
             changes = Changes(state_dir, journal["name"], journal["prior"])
         except (ValueError, LookupError, TypeError):
             continue  # The loop names a damaged journal. It must not stop `list`.
-        if journal.get("claimed") and (task := file.locate(ref)):
+        if any(map(journal.get, keys)) and (task := file.locate(ref)):
             yield journal, task, changes

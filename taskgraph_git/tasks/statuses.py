@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from taskgraph_git.errors import TaskgraphError
+from taskgraph_git.errors import TaskgraphError, UsageError
 from taskgraph_git.tasks import edits, fields, own_task, running
 from taskgraph_git.tasks.graph import Graph, Task
 from taskgraph_git.tasks.project import Project
@@ -15,8 +15,31 @@ class StatusChange(NamedTuple):
 
 
 def set_statuses(
-    project: Project, tag: str | None, typed_ids: Sequence[str], status: str
+    project: Project,
+    tag: str | None,
+    typed_ids: Sequence[str],
+    status: str,
+    no_changes: str | None = None,
 ) -> StatusChange:
+    """`no_changes` is the reason why they are done though nothing was changed."""
+    if no_changes is None:
+        return _set(project, tag, typed_ids, status)
+    if status not in fields.SAID_FINISHED or not no_changes.strip():
+        raise UsageError(
+            "--no-changes goes with done, and needs a reason.",
+            'Like this: taskgraph set-status 3 done --no-changes "It is there already"',
+        )
+    change = _set(project, tag, typed_ids, status)
+    with project.editing_graph(tag) as graph:
+        for task in _find(graph, typed_ids):
+            note = f"Done with no changes: {no_changes}"
+            edits.add_note(task, note, by_agent=project.report is not None)
+    if project.report:
+        project.report.no_changes.touch()
+    return change
+
+
+def _set(project: Project, tag: str | None, typed_ids: Sequence[str], status: str) -> StatusChange:
     if project.report:
         return _report(project, tag, typed_ids, status)
     with project.editing() as file:

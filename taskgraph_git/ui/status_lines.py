@@ -91,6 +91,8 @@ def _task_ended(task: str, event: Json, view: RunView) -> list[Line]:
     if outcome == "blocked":
         reason = event["reason"].partition("\n")[0]
         return [Line(one_line(f"! {task} is set aside as blocked: {reason}"), "red")]
+    if event["needsAttention"]:
+        return _paragraph("!", f"{task} waits for you: {event['reason']}", "yellow")
     if not view.workers:
         return []
     if outcome == "done":

@@ -57,6 +57,8 @@ def _why_left(task: TaskView, view: RunView) -> str:
     state = {"held": "cannot land", "blocked": "is blocked"}.get(
         task.outcome or "", "is unfinished"
     )
+    if task.needs_attention:
+        state = "waits for you"
     # A test runner ends on what failed.
     first, *output = safe(task.reason).strip().split("\n")
     reason = "\n    ".join([first, *output[-_OUTPUT_LINES:]])
@@ -66,8 +68,11 @@ def _why_left(task: TaskView, view: RunView) -> str:
 
 def next_step(view: RunView, same_command: str) -> str:
     outcomes = {task.outcome: task for task in reversed(view.tasks.values())}
-    if (held := outcomes.get("held")) and not view.workers:
-        return f"commit its work, then taskgraph set-status {shlex.quote(held.ref.id)} done"
+    held = outcomes.get("held")
+    if held and held.needs_attention:
+        change = f"taskgraph set-status {shlex.quote(held.ref.id)}"
+        accept = "review" if view.workers else "done"
+        return f"look at it; then `{change} {accept}` accepts it, and `pending` sends it back"
     if held:
         return f"clear what is in the way, then {same_command}"
     if blocked := outcomes.get("blocked"):

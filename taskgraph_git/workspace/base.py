@@ -1,6 +1,6 @@
 """What the loop knows of the place where a task is worked on."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
@@ -21,6 +21,8 @@ class Place:
     # that setup made, and in the checkout the user's own. A large folder, with a slash, has
     # the time at which setup had made it.
     local_files: Mapping[str, str] = field(default_factory=dict)
+    leftovers: tuple[str, ...] = ()  # What its agents changed and did not commit.
+    opened_at: int = 0  # When the first developer in this place began, in nanoseconds.
 
     # In a worktree only.
     onto: str = ""  # The user's branch, for which the work was begun.
@@ -32,7 +34,8 @@ class Place:
     conflicts: tuple[str, ...] = ()
 
     # In the user's checkout only.
-    leftovers: tuple[str, ...] = ()  # What its agents changed and did not commit.
+    # What its own agents' commits changed, among those of the user and of other tasks.
+    own_paths: tuple[str, ...] = ()
 
 
 class TaskEdits(NamedTuple):
@@ -44,6 +47,16 @@ class TaskEdits(NamedTuple):
 
 class Mistake(Exception):
     """Something that an agent did with git, and has to put right. The text says what."""
+
+
+class Harm(Exception):
+    """Something that an agent did, and that a person has to look at. The text says what."""
+
+
+class Changes(NamedTuple):
+    base: str
+    head: str
+    paths: list[str]  # Never the tasks file.
 
 
 class Workspace(Protocol):
@@ -75,15 +88,27 @@ class Workspace(Protocol):
         """Whether the last developer committed anything but the tasks file."""
         ...
 
+    def after_developer(self, own_commits: Collection[str] | None) -> None:
+        """Repair at once what cannot wait until it has finished. May raise Mistake or Harm."""
+        ...
+
     def finish(self, subject: str) -> None:
         """Make the head hold the work that its developer calls finished, or raise Mistake."""
+        ...
+
+    def changes(self) -> Changes | None:
+        """What the work comes to. None where there is no commit to compare with."""
+        ...
+
+    def clues(self) -> list[str]:
+        """Where work that changed nothing may have gone."""
         ...
 
     def misplaced_work(self) -> str | None:
         """Where work seems to have gone, other than onto its branch."""
         ...
 
-    def keep(self, subject: str) -> int:
+    def keep(self, subject: str, *, is_finished: bool = False, as_it_is: bool = False) -> int:
         """Make unlanded work safe. Returns how many commits it has."""
         ...
 

@@ -12,19 +12,38 @@ from taskgraph_git.workspace.tree import Tree
 _TRIES = 2
 
 
-def commit_all(
-    tree: Tree, branch: str, local_files: Mapping[str, str], message: str, *, with_hooks: bool
-) -> str:
-    """Put everything but what setup made on the branch. Returns its head, or raises Mistake."""
-    git = tree.git_with_hooks if with_hooks else tree.git_without_hooks
-    untouched = tree.untouched(local_files)
-    stage(git, _changed_since_setup(tree, local_files, untouched))
+def back_on_branch(tree: Tree, branch: str) -> Status:
+    """Raises Mistake if the worktree is in a state from which nothing can be committed."""
     status = status_of(tree.git)
     operation = operation_in(tree.git_dir).name
     if status.unmerged or operation not in ("", "merge"):
         raise Mistake(f"a {operation or 'conflict'} is left unfinished in the worktree")
     if status.branch != branch:
         _return_to(tree, branch, status)
+    return status
+
+
+def loose_files(tree: Tree, status: Status, local_files: Mapping[str, str]) -> tuple[str, ...]:
+    """What is not committed, apart from what setup made."""
+    untouched = tree.untouched(local_files)
+    changed = {*status.changed, *_changed_since_setup(tree, local_files, untouched)}
+    return tuple(sorted(changed - untouched))
+
+
+def commit_all(
+    tree: Tree,
+    branch: str,
+    local_files: Mapping[str, str],
+    message: str,
+    left_out: Collection[str],
+    *,
+    with_hooks: bool,
+) -> str:
+    """Put all but that and what setup made on the branch. Returns its head, or raises Mistake."""
+    git = tree.git_with_hooks if with_hooks else tree.git_without_hooks
+    untouched = tree.untouched(local_files).union(left_out)
+    stage(git, set(_changed_since_setup(tree, local_files, untouched)) - untouched)
+    status = back_on_branch(tree, branch)
     refusal = None
     for _ in range(_TRIES):
         paths = set(status.changed) - untouched

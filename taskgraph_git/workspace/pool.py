@@ -10,13 +10,14 @@ from pathlib import Path
 from taskgraph_git.errors import TaskgraphError
 from taskgraph_git.git.command import GitError
 from taskgraph_git.git.hooks import Hooks
+from taskgraph_git.git.ignoring import ignore_rules
 from taskgraph_git.run.folders import is_worktree_of, outer_environment_of, worktree_root
 from taskgraph_git.run.run import Run
 from taskgraph_git.tasks import disk
 from taskgraph_git.workspace import trash
 from taskgraph_git.workspace.copies import remove
 from taskgraph_git.workspace.setup import Setup
-from taskgraph_git.workspace.tree import OWN_FILES, Tree, ignore_rules
+from taskgraph_git.workspace.tree import OWN_FILES, Tree
 
 _MOST_SPARES = 2
 # In a worktree's git folder. With anything else there, as from a bisect, it is not reused.

@@ -7,12 +7,12 @@ from collections import Counter
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 
-from taskgraph_git.agent.backends import backend_for
 from taskgraph_git.errors import TaskgraphError
-from taskgraph_git.git.command import Git, literal, nul_separated
 from taskgraph_git.git.hooks import Hooks
+from taskgraph_git.git.ignoring import users_rules
 from taskgraph_git.git.status import status_of
 from taskgraph_git.run.commands import CommandResult, Site, shell
+from taskgraph_git.run.denials import what_is_denied
 from taskgraph_git.run.run import Run
 from taskgraph_git.tasks.disk import state_of
 from taskgraph_git.workspace import submodules
@@ -21,11 +21,13 @@ from taskgraph_git.workspace.dependencies import (
     is_installed_file,
     is_installed_folder,
 )
+from taskgraph_git.workspace.included import ignored_among, included_files
 from taskgraph_git.workspace.shared_hooks import SharedHooks
 from taskgraph_git.workspace.tree import Tree
 
 # A rule for each file of a large folder would slow git down.
 _MOST_RULES = 200
+SETUP_FAILED = "loop.setupCommand failed"
 
 
 class SetupFailed(TaskgraphError):
@@ -81,8 +83,8 @@ class Setup:
             result = self.shell(tree, command, site)
         if not result.ok:
             raise SetupFailed(
-                f"loop.setupCommand failed: {command}\n{result.output[-2000:]}".strip(),
-                "Make it work in a fresh checkout, then run this again.",
+                f"{SETUP_FAILED}: {command}\n{result.output[-2000:]}".strip(),
+                f"Make it work in a fresh checkout, then run this again. {what_is_denied(self._run)}",
             )
         tree.use(self.dependencies.variables(tree.folder))
 
@@ -110,7 +112,7 @@ class Setup:
         self.copied_folders = folders = self.dependencies.folders_among(untracked)
         self._run.let_read(self._checkout / folder for folder in folders)
         self.dependencies.copy(folders, tree.folder)
-        files = _ignored(self._git, [path for path in untracked if is_installed_file(path)])
+        files = ignored_among(self._git, [path for path in untracked if is_installed_file(path)])
         return self._copy_missing(tree, files)
 
     def _copy_missing(self, tree: Tree, paths: list[str]) -> list[str]:
@@ -132,47 +134,18 @@ class Setup:
         if len(files) <= _MOST_RULES:
             return files
         nearest_the_top = sorted(files, key=lambda path: path.count("/"))[:_MOST_RULES]
-        exposed = set(files).difference(_ignored(self._run.git(tree.folder), files))
+        exposed = set(files).difference(ignored_among(self._run.git(tree.folder), files))
         return [*nearest_the_top, *sorted(exposed)]
 
     @cached_property
     def _ignored_files(self) -> list[str]:
-        """Agents' instructions, the helpers of hooks, and what .worktreeinclude names."""
-        names = backend_for(self._run.settings).instruction_paths
-        wanted = [f":(glob)**/{name}" for name in names]
-        if hooks := self._hooks_in_checkout():
-            wanted.append(literal(hooks))
-        elsewhere = ("node_modules", "site-packages", "worktrees")
-        others = ("ls-files", "-z", "--others", "--full-name")
-        listed = self._git.paths(*others, *(f"--exclude={n}/" for n in elsewhere), "--", *wanted)
-        for folder in dict.fromkeys((self._checkout, self._run.project.root)):
-            if (folder / ".worktreeinclude").is_file():
-                listed += self._run.git(folder).paths(*others, "-i", "-X", ".worktreeinclude")
-        files = [path for path in dict.fromkeys(listed) if not path.endswith("/")]
-        return _ignored(self._git, files)
-
-    def _hooks_in_checkout(self) -> str | None:
-        path = self._hooks.path
-        if path is None or path.is_absolute() or not path.parts or ".." in path.parts:
-            return None
-        # husky points git at .husky/_, whose scripts call those in .husky.
-        return (path.parent if path.name == "_" and path.parent.parts else path).as_posix()
+        return included_files(self._run, self._git, self._hooks)
 
     @cached_property
     def _users_ignore_rules(self) -> bytes:
-        config_home = os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config"
-        named = self._git.maybe("config", "--type=path", "core.excludesFile")
-        path = self._checkout / named if named else Path(config_home, "git", "ignore")
-        return path.read_bytes() if os.path.isfile(path) else b""
+        return users_rules(self._checkout, self._git.maybe("config", "core.excludesFile"))
 
 
 def _entry_holding(path: str, entries: set[str]) -> str:
     own = PurePosixPath(path)
     return next((str(entry) for entry in (own, *own.parents) if str(entry) in entries), "")
-
-
-def _ignored(git: Git, paths: list[str]) -> list[str]:
-    if not paths:
-        return []
-    done = git.attempt("check-ignore", "-z", "--stdin", stdin=nul_separated(paths))
-    return [path for path in os.fsdecode(done.stdout).split("\0") if path]

@@ -1,11 +1,11 @@
 """One of the loop's worktrees, and how git and other programs are run in it."""
 
 import os
-import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from taskgraph_git.git.command import Git, config_file_text, config_variables
+from taskgraph_git.git.ignoring import escaped, ignore_rules
 from taskgraph_git.run.commands import Site
 from taskgraph_git.run.run import Run
 from taskgraph_git.tasks.disk import state_of
@@ -15,11 +15,6 @@ _IGNORE_FILE = "taskgraph-ignore"
 _CONFIG_FILE = "taskgraph-config"
 # What we keep in its git folder.
 OWN_FILES = (OWNER_FILE, _IGNORE_FILE, _CONFIG_FILE, "git-crypt")
-
-
-def ignore_rules(paths: Iterable[str]) -> list[str]:
-    """Lines of a gitignore file that match just these paths."""
-    return [f"/{_escaped(path)}" for path in paths if "\n" not in path]
 
 
 class Tree:
@@ -40,7 +35,7 @@ class Tree:
     def site(self) -> Site:
         self.project_folder.mkdir(parents=True, exist_ok=True)
         # For this worktree alone: tests may make repositories of their own.
-        include = (f"includeIf.gitdir:{_escaped(str(self.git_dir))}.path", self._config_file)
+        include = (f"includeIf.gitdir:{escaped(str(self.git_dir))}.path", self._config_file)
         return Site(self.project_folder, self._env | config_variables(os.environ, [include]))
 
     @property
@@ -94,7 +89,3 @@ class Tree:
         path = self.git_dir / name
         path.unlink(missing_ok=True)  # It may have been replaced by a link.
         path.write_bytes(data)
-
-
-def _escaped(path: str) -> str:
-    return re.sub(r"([\\*?\[ ])", r"\\\1", path)

@@ -1,23 +1,31 @@
 """A task's branch, and the worktree in which it is checked out."""
 
+import shutil
+import time
+from collections.abc import Callable, Collection
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from taskgraph_git.git.command import literal
+from taskgraph_git.git.ignoring import ignore_rules
 from taskgraph_git.git.operations import operation_in
 from taskgraph_git.git.status import status_of
 from taskgraph_git.git.trees import WITHOUT_DRIVER, changed_paths, differ_in_code
+from taskgraph_git.guard.barred import Barred, barred_in, complaint_about, files_in, take_out
+from taskgraph_git.guard.kept import copy_file, kept_folder
 from taskgraph_git.run.commands import Site
 from taskgraph_git.run.run import Run
-from taskgraph_git.workspace import commits, mistakes, submodules
-from taskgraph_git.workspace.base import Mistake, Place, TaskEdits
+from taskgraph_git.workspace import clues, commits, mistakes, submodules
+from taskgraph_git.workspace.base import Changes, Mistake, Place, TaskEdits
+from taskgraph_git.workspace.messages import accepted_by_hook
 from taskgraph_git.workspace.pool import Pool
-from taskgraph_git.workspace.tree import Tree, ignore_rules
+from taskgraph_git.workspace.tree import Tree
 
 # A commit of unfinished work passes no hook, and is undone before work goes on.
 _PARKED = "Keep unfinished work on"
 _PLAIN_MERGE = {"rerere.enabled": "false", "merge.conflictStyle": "zdiff3", **WITHOUT_DRIVER}
+_PLAINLY = ("--no-ff", "--no-commit", "--no-autostash", "--no-log", "--no-verify-signatures")
 
 
 class Worktree:
@@ -54,7 +62,9 @@ class Worktree:
             self.keep(subject)
             self.close(keep=True)
         tree = self._opened(worker)
-        self._update(before=self.place.head, parked="")
+        self._update(
+            before=self.place.head, parked="", opened_at=self.place.opened_at or time.time_ns()
+        )
         if self.place.head == self.place.base:
             return
         parents, _, title = tree.git(
@@ -92,23 +102,47 @@ class Worktree:
     def has_new_code(self) -> bool:
         return differ_in_code(self._git, self.place.before, self._opened().head(), self._tasks_path)
 
+    def after_developer(self, own_commits: Collection[str] | None) -> None:
+        """Nothing in a worktree reaches the user before it is finished."""
+
     def finish(self, subject: str) -> None:
-        if self._has_worktree():
-            self._take_back_setups_changes()
+        if not self._has_worktree():
+            return
+        tree = self._opened()
+        self._take_back_setups_changes()
+        if self.has_new_code() and not operation_in(tree.git_dir).name:
+            self._commit(None)  # What it has left out, it meant to.
+        elif self._pool.setup.has_hook("commit-msg", tree.folder):
+            self._commit(accepted_by_hook(tree, subject), with_hooks=True)
+        else:
             self._commit(f"Finish {subject}", with_hooks=True)
-            mistakes.refuse_botched_merge(self._opened().git, self.place)
+        mistakes.refuse_botched_merge(tree.git, self.place)
+
+    def changes(self) -> Changes:
+        head = self.place.head
+        base = self._git.maybe("merge-base", head, self._onto) or self.place.base
+        paths = [path for path in changed_paths(self._git, base, head) if path != self._tasks_path]
+        return Changes(base, head, paths)
+
+    def clues(self) -> list[str]:
+        since, ours = self.place.opened_at, self._run.project.folder
+        found = clues.edits_in_checkout(self._git, since, ours)
+        if self._has_worktree():
+            found += clues.new_ignored_files(self._opened().git_with_users_rules, since, ours)
+        return found
 
     def misplaced_work(self) -> str | None:
         if not self._has_worktree():
             return None
         return mistakes.misplaced_work(self._opened().git, self._branch, self.place)
 
-    def keep(self, subject: str) -> int:
+    def keep(self, subject: str, *, is_finished: bool = False, as_it_is: bool = False) -> int:
         has_worktree = self._has_worktree()
-        self._update(has_loose_work=bool(self.place.merging))
-        if has_worktree and not self.place.merging:
+        self._update(has_loose_work=bool(self.place.merging) or (as_it_is and has_worktree))
+        if has_worktree and not self.place.has_loose_work:
             try:
-                self._commit(f"{_PARKED} {subject}", with_hooks=False)
+                # Finished work lands as it is, so nothing may be added to it.
+                self._commit(None if is_finished else f"{_PARKED} {subject}")
             except Mistake:
                 self._update(has_loose_work=True)
         if self.place.head == self.place.base:
@@ -118,8 +152,9 @@ class Worktree:
 
     def close(self, *, keep: bool) -> None:
         if keep and self.place.has_loose_work:
-            self._run.notice(f"{self._branch} has uncommitted work in {self.place.folder}.")
+            self._run.notice(f"The worktree of {self._branch} is kept: {self.place.folder}")
         elif self._has_worktree():
+            self._set_leftovers_aside()
             self._pool.give_up(self._opened())
             self._forget_worktree()
         if self.place.base and not keep:
@@ -133,10 +168,10 @@ class Worktree:
         """Merge the user's branch. With conflicts, which it returns, the merge stays open."""
         tree = self._opened(worker)
         git = tree.git_without_hooks
+        self._set_leftovers_aside()
         self._update(merging=commit, conflicts=())
         git("reset", "-q", "--hard")
-        plainly = ("--no-ff", "--no-commit", "--no-autostash", "--no-log", "--no-verify-signatures")
-        done = git.using(_PLAIN_MERGE).attempt("merge", *plainly, commit)
+        done = git.using(_PLAIN_MERGE).attempt("merge", *_PLAINLY, commit)
         if operation_in(tree.git_dir).name:
             git.attempt("checkout", commit, "--", literal(self._tasks_path))
             if unmerged := tuple(status_of(git).unmerged):
@@ -148,10 +183,25 @@ class Worktree:
         self._update(base=commit, head=tree.head(), merging="")
         return ()
 
+    def catch_up(self, commit: str, worker: int) -> None:
+        """Merge the user's branch if that is clean. What its developer left out stays in place."""
+        tree, leftovers = self._opened(worker), self.place.leftovers
+        if leftovers and set(leftovers) & set(changed_paths(tree.git, f"HEAD...{commit}")):
+            return
+        folder = self._move_leftovers()
+        if self.merge_in(commit, worker):
+            self.abandon_merge()
+        for path in leftovers:
+            copy_file(folder / path, tree.folder / path)
+        shutil.rmtree(folder, ignore_errors=True)
+        self._update(leftovers=leftovers)
+
     def conflicted_files(self) -> dict[str, bytes | None]:
         return {path: self._opened().read(path) for path in self.place.conflicts}
 
-    def finish_merge(self, untouched: dict[str, bytes | None]) -> None:
+    def finish_merge(
+        self, untouched: dict[str, bytes | None], objection_to: Callable[[Changes], str]
+    ) -> None:
         """Commit an integrator's result, or raise Mistake."""
         tree, place = self._opened(), self.place
         tree.unlock()
@@ -160,12 +210,23 @@ class Worktree:
             raise Mistake(f"the integrator left {', '.join(left[:5])} unresolved")
         commits.stage(tree.git, unmerged)
         message = "Merge the work that has landed\n"
-        head = commits.commit_all(tree, self._branch, place.local_files, message, with_hooks=False)
+        left_out = status_of(tree.git).untracked
+        head = commits.commit_all(
+            tree, self._branch, place.local_files, message, left_out, with_hooks=False
+        )
         if not all(tree.git.is_ancestor(side, head) for side in (place.head, place.merging)):
             raise Mistake("the integrator dropped one side's commits")
         if path := mistakes.file_with_new_markers(tree.git, head, place.merging, place.head):
             raise Mistake(f"the integrator left conflict markers in {path}")
+        made = tree.git("rev-list", head, "--not", place.head, place.merging, "--").split()
+        files = files_in(tree.git, made)
+        if found := barred_in(tree.git, self._run.secrets, made, place.merging, files):
+            raise Mistake(f"in the integrator's work, {found[0]}")
+        others = [file.path for file in files if file.path not in place.conflicts]
+        if objection := objection_to(Changes(place.merging, head, others)):
+            raise Mistake(objection)
         self._update(base=place.merging, head=head, merging="", conflicts=())
+        self._update(leftovers=commits.loose_files(tree, status_of(tree.git), place.local_files))
 
     def abandon_merge(self) -> None:
         if self.place.merging:
@@ -175,6 +236,7 @@ class Worktree:
     def rebase(self, tip: str) -> bool:
         """Move its commits off a base that the user has amended or dropped."""
         git = self._opened().git_without_hooks
+        self._set_leftovers_aside()
         git("reset", "-q", "--hard")
         if git.maybe("rebase", "-q", "--no-autostash", "--onto", tip, self.place.base) is None:
             self._reset()
@@ -213,15 +275,57 @@ class Worktree:
         )
         return tree
 
-    def _commit(self, message: str, *, with_hooks: bool) -> None:
-        tree = self._opened()
+    def _commit(self, message: str | None, *, with_hooks: bool = False) -> None:
+        """With no `message`, what is uncommitted stays so. Either way nothing barred stays in."""
+        tree, local = self._opened(), self.place.local_files
         try:
-            local = self.place.local_files
-            head = commits.commit_all(tree, self._branch, local, message, with_hooks=with_hooks)
-            self._update(head=head)
+            status = commits.back_on_branch(tree, self._branch)
+            self._update(head=status.head)
+            own_fault = self._take_out_what_is_barred()
+            if message:
+                # It was told of these, and has not committed them.
+                known = {*self.place.leftovers, *(each.path for each in own_fault)}
+                left_out = known.intersection(status.untracked).union(
+                    each.path for each in own_fault
+                )
+                head = commits.commit_all(
+                    tree, self._branch, local, message, left_out, with_hooks=with_hooks
+                )
+                if head != self.place.head:
+                    self._update(head=head)
+                    self._take_out_what_is_barred()
         finally:
             submodules.save_commits(self._run, tree.folder, self._checkout)
+        if message or own_fault or self.place.head != status.head:
+            status = status_of(tree.git)
+        self._update(leftovers=commits.loose_files(tree, status, local))
+        if own_fault:
+            raise Mistake(complaint_about(own_fault))
         mistakes.refuse_nested_repository(tree.git, self.place)
+
+    def _take_out_what_is_barred(self) -> list[Barred]:
+        tree, secrets, head = self._opened(), self._run.secrets, self.place.head
+        known = ("--not", self._onto, self.place.base, "--")
+        own = tree.git("rev-list", head, *known).split() if head != self.place.base else []
+        if not barred_in(tree.git, secrets, own, self.place.base, files_in(tree.git, own)):
+            return []
+        left = take_out(tree.git_without_hooks, secrets, self._fork_point(), head)
+        self._update(head=tree.head())
+        return left
+
+    def _set_leftovers_aside(self) -> None:
+        if (folder := self._move_leftovers()).exists():
+            self._run.notice(f"What was left out of {self._branch} is kept in {folder}")
+
+    def _move_leftovers(self) -> Path:
+        folder = kept_folder(self._run, self._name)
+        for path in self.place.leftovers:
+            source = self._opened().folder / path
+            copy_file(source, folder / path)
+            if source.is_symlink() or source.is_file():
+                source.unlink()
+        self._update(leftovers=())
+        return folder
 
     def _take_back_setups_changes(self) -> None:
         """`git commit -a` sweeps up the tracked files that setup changed."""

@@ -1,5 +1,4 @@
 import os
-import subprocess
 import sys
 
 import pytest
@@ -15,16 +14,6 @@ BREAKING_AGENT = f"""#!/bin/sh
 echo 'RATE = 2' > src/shop.py && {FINISH} >/dev/null
 echo '{{"type": "result", "subtype": "success", "total_cost_usd": 0.1}}'
 """
-
-
-@pytest.fixture
-def sandbox(repo):
-    if sys.platform == "linux":
-        bwrap = program("bwrap")
-        trial = subprocess.run([bwrap, "--ro-bind", "/", "/", "--unshare-pid", "true"])
-        if trial.returncode:
-            pytest.skip("this kernel does not let bubblewrap make namespaces")
-        repo.env["PATH"] += f"{os.pathsep}{bwrap.parent}"
 
 
 @MODES

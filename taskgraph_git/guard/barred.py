@@ -1,0 +1,166 @@
+"""What no commit may bring onto the user's branch, and taking it out of an agent's commits."""
+
+import os
+import posixpath
+import re
+from collections.abc import Collection, Iterator, Sequence
+from pathlib import PurePosixPath
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
+
+from taskgraph_git.git.command import Git, literal, nul_separated
+from taskgraph_git.run.secrets import Secrets, secrets_in
+
+_LARGEST_FILE = 50 * 1024 * 1024
+_LINK_MODE, _SUBMODULE_MODE = "120000", "160000"
+_ENCRYPTED = b"\0GITCRYPT"
+# Its first lines may be headers, and in JSON or code its line ends are written out.
+_PRIVATE_KEY = re.compile(
+    rb"-----BEGIN [A-Z0-9 ]*PRIVATE KEY(?: BLOCK)?-----(?s:.){0,200}?([A-Za-z0-9+/]{40,64})"
+)
+_ALWAYS_REAL_ENV = re.compile(r"\.env((\..+)?\.local|\.prod|\.production)?", re.IGNORECASE)
+_ENV_FILE = re.compile(r"\.env([._-].+)?|.+\.env|\.envrc", re.IGNORECASE)
+_TEMPLATE = re.compile(
+    r"example|sample|template|tmpl|dist|default|schema|test|\.ci$", re.IGNORECASE
+)
+
+
+class Barred(NamedTuple):
+    commit: str
+    path: str  # "" for the commit's message.
+    reason: str
+
+    def __str__(self) -> str:
+        return f"{self.path or 'a commit message'} {self.reason}"
+
+
+class File(NamedTuple):
+    commit: str
+    path: str
+    mode: str
+    blob: str
+
+
+def barred_in(
+    git: Git, secrets: Secrets, commits: Sequence[str], base: str, files: Sequence[File]
+) -> list[Barred]:
+    """In each of the commits, because history lands too. What `base` has already is allowed."""
+    if not commits:
+        return []
+    files = [file for file in files if file.mode != _SUBMODULE_MODE and file.blob.strip("0")]
+    sizes = _sizes(git, [*commits, *(file.blob for file in files)])
+    found = [
+        Barred(file.commit, file.path, "is larger than 50 MB")
+        for file in files
+        if sizes[file.blob] > _LARGEST_FILE
+    ]
+    readable = [*(File(commit, "", "", commit) for commit in commits), *files]
+    readable = [file for file in readable if sizes[file.blob] <= _LARGEST_FILE]
+    for file, data in _contents(git, readable, sizes):
+        if reason := _fault_of(git, secrets, file, data, base):
+            found.append(Barred(file.commit, file.path, reason))
+    # A file that is only moved or copied brings nothing new.
+    blobs = {(file.commit, file.path): file for file in files}
+    had = (
+        set(git("ls-tree", "-r", "--full-tree", "--object-only", base).split())
+        if found and base
+        else ()
+    )
+    return [each for each in found if not _was_there(blobs.get(each[:2]), had)]
+
+
+def _was_there(file: File | None, blobs: Collection[str]) -> bool:
+    return file is not None and file.mode != _LINK_MODE and file.blob in blobs
+
+
+def _fault_of(git: Git, secrets: Secrets, file: File, data: bytes, base: str) -> str | None:
+    if file.mode == _LINK_MODE:
+        target = posixpath.join(posixpath.dirname(file.path), os.fsdecode(data))
+        leads_out = posixpath.normpath(target).split("/")[0] in ("", "..", ".git")
+        return "is a link out of the repository" if leads_out else None
+    if source := secrets.source_of_one_in(data):
+        return f"holds a secret from {source}"
+    for first_line in _PRIVATE_KEY.findall(data):
+        if not secrets.was_in_repository(first_line.decode()):
+            return "holds a private key"
+    if _is_real_env(PurePosixPath(file.path).name, data):
+        is_new = not base or git.maybe("cat-file", "-e", f"{base}:{file.path}") is None
+        return "is a file of local settings and secrets" if is_new else None
+    return None
+
+
+def _is_real_env(name: str, data: bytes) -> bool:
+    if data.startswith(_ENCRYPTED) or not _ENV_FILE.fullmatch(name) or _TEMPLATE.search(name):
+        return False
+    return bool(_ALWAYS_REAL_ENV.fullmatch(name)) or any(secrets_in(data.decode(errors="replace")))
+
+
+def files_in(git: Git, commits: Sequence[str]) -> list[File]:
+    """What the commits change. For a merge, that is what differs from all its parents."""
+    if not commits:
+        return []
+    listing = ("diff-tree", "--stdin", "-r", "-c", "--root", "--raw", "--no-renames", "-z")
+    words = iter(git(*listing, stdin="\n".join([*commits, ""]).encode()).split("\0"))
+    commit, files = "", []
+    for word in words:
+        if word.startswith(":"):
+            sides, parts = word.count(":") + 1, word.lstrip(":").split()
+            files.append(File(commit, next(words), parts[sides - 1], parts[2 * sides - 1]))
+        else:
+            commit = word
+    return files
+
+
+def _sizes(git: Git, names: Sequence[str]) -> dict[str, int]:
+    listing = git("cat-file", "--batch-check=%(objectsize)", stdin="\n".join(names).encode())
+    return dict(zip(names, map(int, listing.split()), strict=True))
+
+
+def _contents(git: Git, files: list[File], sizes: dict[str, int]) -> Iterator[tuple[File, bytes]]:
+    """As many at a time as make one file of the largest size."""
+    batches: list[list[File]] = [[]]
+    total = 0
+    for file in files:
+        total += sizes[file.blob]
+        if total > _LARGEST_FILE:
+            batches.append([])
+            total = sizes[file.blob]
+        batches[-1].append(file)
+    for batch in batches:
+        names = "\n".join(file.blob for file in batch).encode()
+        data, start = git.output("cat-file", "--batch=", stdin=names), 1
+        for file in batch:
+            yield file, data[start : start + sizes[file.blob]]
+            start += sizes[file.blob] + 2
+
+
+def complaint_about(found: Sequence[Barred]) -> str:
+    listed = "; ".join(dict.fromkeys(map(str, found[:10])))
+    return f"{listed}. That is taken out of its commits, and must stay out"
+
+
+def take_out(git: Git, secrets: Secrets, parent: str, head: str) -> list[Barred]:
+    """Replace the commits after `parent` by one without what is barred. No working file changes.
+
+    Returns what is still barred in the work as it stands, and not only in its history.
+    """
+    whole = git("commit-tree", "-m", "Trial", "-p", parent, f"{head}^{{tree}}")
+    left = barred_in(git, secrets, [whole], parent, files_in(git, [whole]))
+    paths = [each.path for each in left]
+    specs = nul_separated(map(literal, paths))
+    reset = ("reset", "-q", "--pathspec-from-file=-", "--pathspec-file-nul")
+    with TemporaryDirectory(dir=git("rev-parse", "--absolute-git-dir")) as folder:
+        apart = git.using(env={"GIT_INDEX_FILE": f"{folder}/index"})
+        apart("read-tree", head)
+        if paths:
+            apart(*reset, parent, stdin=specs)
+        tree = apart("write-tree")
+    new = parent
+    if tree != git("rev-parse", f"{parent}^{{tree}}"):
+        log = ("log", "--reverse", "--no-merges", "--no-show-signature", "--format=%B")
+        message = secrets.mask(git(*log, f"{parent}..{head}", "--")).strip() or "Work"
+        new = git("commit-tree", "-p", parent, tree, stdin=os.fsencode(f"{message}\n"))
+    git("update-ref", "-m", "taskgraph: take out what cannot land", "HEAD", new, head)
+    if paths:
+        git(*reset, stdin=specs)
+    return left

@@ -1,0 +1,164 @@
+"""Noticing branches and tags that an agent has moved after all, and putting them back.
+
+The user and the loop move them too. A move counts as the agent's only if it brought in a commit
+that the agent made, or if a command that the agent ran with the hooks off accounts for it.
+"""
+
+import re
+from collections.abc import Callable, Collection, Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+from taskgraph_git.git.command import Git
+from taskgraph_git.git.trees import merge_trees
+from taskgraph_git.guard.trace import Trace
+
+KEPT = "refs/taskgraph/kept"
+_WATCHED = ("refs/heads", "refs/tags", "refs/remotes", "refs/stash")
+_MOST_MOVES = 200
+_MAKES_A_COMMIT = re.compile(r"(commit|cherry-pick|revert|am)\b|.*(\(pick\)|: Merge made by)")
+
+
+class Refs(NamedTuple):
+    commits: dict[str, str]
+    checked_out: str
+
+    @classmethod
+    def of(cls, git: Git) -> "Refs":
+        listing = git("for-each-ref", "--format=%(HEAD)%(refname) %(objectname)", *_WATCHED)
+        rows = [(line[0], *line[1:].split(" ")) for line in listing.splitlines()]
+        current = next((ref for mark, ref, _ in rows if mark == "*"), "")
+        return cls({ref: commit for _, ref, commit in rows}, current)
+
+
+class _Move(NamedTuple):
+    old: str
+    new: str
+    when: int | None = None
+    subject: str = ""
+
+
+class MovedRefs:
+    def __init__(
+        self,
+        git: Git,
+        git_in: Callable[[Path], Git],
+        trace: Callable[[], Trace],
+        own: Collection[str],
+        unlanded: str | None,
+        landed: Collection[str],
+    ) -> None:
+        """`own` are the agent's branches, and `landed` the commits that the loop has landed.
+
+        In a worktree, `unlanded` is the range of the task's earlier commits.
+        """
+        self._git, self._git_in, self._trace, self._own = git, git_in, trace, own
+        self._unlanded, self._landed = unlanded, landed
+
+    def put_back(self, before: Refs, after: Refs) -> Iterator[str]:
+        """Says what the agent did."""
+        for ref in sorted({*before.commits, *after.commits} - {"refs/stash"}):
+            old, new = before.commits.get(ref, ""), after.commits.get(ref, "")
+            if old == new or (ref in self._own and self._unlanded is not None):
+                continue
+            if ref.startswith("refs/remotes/"):
+                yield from self._pushes(ref, old, new)
+            elif old and (done := self._undo(ref, self._moves(ref, old, new))):
+                yield done
+
+    def _pushes(self, ref: str, old: str, new: str) -> Iterator[str]:
+        """We do not push in the user's name, not even to undo one."""
+        commands = [command for command in self._trace().without_hooks if command.name == "push"]
+        for move in self._moves(ref, old, new):
+            if move.subject == "update by push" and (commands or self._brings_its_commit(move)):
+                remote, _, branch = ref.removeprefix("refs/remotes/").partition("/")
+                undo = f"git push --force-with-lease {remote} {move.old}:refs/heads/{branch}"
+                yield f"it pushed to {remote}/{branch}; to undo that, run `{undo}`"
+                return
+
+    def _moves(self, ref: str, old: str, new: str) -> list[_Move]:
+        """Since it was at `old`, oldest first."""
+        log = ("log", "-g", f"-{_MOST_MOVES}", "--date=unix", "--no-show-signature")
+        lines = self._git.maybe(*log, "--format=%H %gd %gs", ref, "--") if new else ""
+        entries = []
+        for commit, when, subject in re.findall(r"^(\w+) \S+@\{(\d+)\} (.*)$", lines or "", re.M):
+            if commit == old:
+                break
+            entries.append((commit, int(when), subject))
+        moves = []
+        for commit, when, subject in reversed(entries):
+            moves.append(_Move(old, commit, when, subject))
+            old = commit
+        return moves if old == new else [*moves, _Move(old, new)]
+
+    def _undo(self, ref: str, moves: list[_Move]) -> str | None:
+        its = [move for move in moves if self._is_its(ref, move)]
+        if not its:
+            return None
+        name, tip = ref.split("/", 2)[-1], moves[-1].new
+        if not tip:
+            self._git.attempt("update-ref", ref, its[0].old, "")
+            return f"it deleted {name}, which is put back"
+        kept = f"{KEPT}/{its[-1].new[:12]}"
+        self._git("update-ref", kept, its[-1].new)
+        wanted: str | None = its[0].old
+        if moves[-len(its) :] != its:
+            wanted = self._reverted(its, tip)  # Somebody has built on it, and their commits stay.
+        if wanted and self._move(ref, tip, wanted):
+            return f"it moved {name}, which is put back; what it put there is kept as {kept}"
+        return f"it moved {name} from {its[0].old[:12]}, and you have to put that back"
+
+    def _is_its(self, ref: str, move: _Move) -> bool:
+        if move.new in self._landed:
+            return False
+        if ref in self._own and move.new and self._git.is_ancestor(move.old, move.new):
+            return False
+        if commands := self._trace().without_hooks:
+            folder = self._folder_of(ref)
+            if any(command.could_have_moved(ref, folder, move.when) for command in commands):
+                return True
+        return not ref.startswith("refs/heads/taskgraph/") and self._brings_its_commit(move)
+
+    def _brings_its_commit(self, move: _Move) -> bool:
+        if not (move.new and self._made):
+            return False
+        brought = self._git.maybe(
+            "rev-list", move.new, *filter(None, [move.old and f"^{move.old}"])
+        )
+        return not self._made.isdisjoint((brought or "").split())
+
+    @cached_property
+    def _made(self) -> set[str]:
+        """In the user's checkout none: there the user may do as they like with its commits."""
+        if self._unlanded is None:
+            return set()
+        log = self._git.maybe("log", "-g", "--no-show-signature", "--format=%H %gs", "HEAD", "--")
+        entries = (line.partition(" ") for line in (log or "").splitlines())
+        made = {commit for commit, _, subject in entries if _MAKES_A_COMMIT.match(subject)}
+        return made.union(self._git("rev-list", "--first-parent", self._unlanded, "--").split())
+
+    def _reverted(self, moves: list[_Move], tip: str) -> str | None:
+        git = self._git
+        for move in reversed(moves):
+            inverse = git("commit-tree", "-m", "Undo", "-p", move.new, f"{move.old}^{{tree}}")
+            tree, conflicts = merge_trees(git, tip, inverse)
+            if conflicts:
+                return None
+            message = f"Revert what an agent put on this branch\n\nIt was {move.new}."
+            tip = git("commit-tree", "-m", message, "-p", tip, tree)
+        return tip
+
+    def _move(self, ref: str, tip: str, wanted: str) -> bool:
+        if folder := self._folder_of(ref):
+            there = self._git_in(Path(folder))
+            there.attempt("update-index", "-q", "--refresh")
+            # As a checkout does, this keeps uncommitted edits or refuses.
+            if there.maybe("read-tree", "-m", "-u", tip, wanted) is None:
+                return False
+        reason = "taskgraph: put back after an agent"
+        return self._git.maybe("update-ref", "-m", reason, ref, wanted, tip) is not None
+
+    def _folder_of(self, ref: str) -> str:
+        """The working tree in which it is checked out, if any."""
+        return self._git.maybe("for-each-ref", "--format=%(worktreepath)", ref) or ""
