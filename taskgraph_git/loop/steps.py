@@ -12,6 +12,7 @@ from taskgraph_git.loop.step import Result, Step
 from taskgraph_git.loop.work import Action, Hold, Stage
 from taskgraph_git.run.commands import CommandResult
 from taskgraph_git.run.run import Ending
+from taskgraph_git.workspace.base import Harm
 from taskgraph_git.workspace.setup import SetupFailed
 
 
@@ -22,6 +23,8 @@ def run_step(context: Context, step: Step) -> Result:
         last = _STEPS[step.work.action](job)
     except TaskgraphError as error:
         last = _after_error(job, error)
+    except Harm as harm:
+        job.harm.append(str(harm))
     if job.harm:
         last = Event(Kind.DID_HARM, "; ".join(job.harm))
     job.result.events.insert(0, Event(Kind.MOVED, place=job.workspace.place))

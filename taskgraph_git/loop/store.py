@@ -83,6 +83,8 @@ class Journals:
         journal["has_loose_work"] = journal["has_worktree"]
         if journal["branch"]:
             journal["folder"] = str(self._project.folder / "worktrees" / journal["name"])
+        else:
+            journal |= {"is_unseen": True, "before": journal["base"]}
 
 
 def _work_from(journal: Json) -> Work:

@@ -82,7 +82,7 @@ def _paths_in(output: str) -> Iterator[Path]:
 
 
 class LastDenial:
-    """For `doctor`, which runs none of the project's commands. It holds until the config changes."""
+    """For `doctor`, which runs none of the project's commands. A new config voids it."""
 
     def __init__(self, project: Project, settings: Settings) -> None:
         self._path, self._settings = project.state_dir / "last-denial.json", repr(settings)

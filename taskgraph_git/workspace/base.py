@@ -36,6 +36,7 @@ class Place:
     # In the user's checkout only.
     # What its own agents' commits changed, among those of the user and of other tasks.
     own_paths: tuple[str, ...] = ()
+    is_unseen: bool = False  # A developer may have made commits that we have not looked at.
 
 
 class TaskEdits(NamedTuple):

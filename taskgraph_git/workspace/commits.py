@@ -26,8 +26,9 @@ def back_on_branch(tree: Tree, branch: str) -> Status:
 def loose_files(tree: Tree, status: Status, local_files: Mapping[str, str]) -> tuple[str, ...]:
     """What is not committed, apart from what setup made."""
     untouched = tree.untouched(local_files)
-    changed = {*status.changed, *_changed_since_setup(tree, local_files, untouched)}
-    return tuple(sorted(changed - untouched))
+    if ignored := set(_changed_since_setup(tree, local_files, untouched)):
+        ignored -= set(tree.git.paths("ls-files", "-z"))
+    return tuple(sorted(ignored.union(status.changed) - untouched))
 
 
 def commit_all(

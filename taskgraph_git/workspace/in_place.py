@@ -11,7 +11,8 @@ from taskgraph_git.git.command import Git, literal
 from taskgraph_git.git.hooks import Hooks
 from taskgraph_git.git.status import status_of
 from taskgraph_git.git.trees import changed_paths, differ_in_code
-from taskgraph_git.guard.barred import barred_in, complaint_about, files_in, take_out
+from taskgraph_git.guard.barred import Barred, barred_in, complaint_about, files_in, take_out
+from taskgraph_git.guard.kept import copy_file, kept_folder
 from taskgraph_git.guard.user_edits import UserEdits
 from taskgraph_git.run.commands import Site
 from taskgraph_git.run.run import Run
@@ -42,17 +43,20 @@ class InPlace:
             self.place = Place()
             return False
         self.place = replace(self.place, start=head)
+        self._look_at_what_was_cut_off(head)
         return True
 
     def open(self, subject: str, worker: int) -> None:
-        place, head = self.place, self._head()
-        changes = self._changes()
+        head = self._head()
+        self._look_at_what_was_cut_off(head)
+        place, changes = self.place, self._changes()
         self.place = replace(
             place,
             base=place.base or head,
             start=place.start or head,
             before=head,
             head=head,
+            is_unseen=True,
             opened_at=place.opened_at or time.time_ns(),
             local_files={path: was for path, was in changes.items() if path not in place.leftovers},
         )
@@ -116,6 +120,10 @@ class InPlace:
         if not (self._git and paths):
             return
         git, specs = self._git, [literal(path) for path in paths]
+        folder = kept_folder(self._run, "protected")
+        for path in set(paths).intersection(self._changes()):
+            copy_file(git.folder / path, folder / path)
+            self._run.notice(f"The uncommitted version of {path} is kept in {folder}")
         git("restore", f"--source={self.place.base}", "--staged", "--worktree", "--", *specs)
         message = f"Put back protected files after {subject}".encode(errors="replace")
         git.using(Hooks(git).off)("commit", "-q", "-F", "-", "--", *specs, stdin=message)
@@ -123,6 +131,7 @@ class InPlace:
 
     def keep(self, subject: str, *, is_finished: bool = False, as_it_is: bool = False) -> int:
         start, head = self.place.start, self.place.head
+        self.place = replace(self.place, is_unseen=False)
         if not (self._git and start and head) or start == head:
             return 0
         return int(self._git.maybe("rev-list", "--count", f"{start}..{head}") or 0)
@@ -149,21 +158,31 @@ class InPlace:
         known = ("--not", "--remotes", *filter(None, [before]))
         return git("rev-list", "--reverse", "--topo-order", head, *known, "--").split()
 
+    def _look_at(self, git: Git, own: list[str]) -> list[Barred]:
+        """Note what those commits change. The user's files that they swept up are no work."""
+        place, files = self.place, files_in(git, own)
+        not_work = {self._project.tasks_path_in_git, *self._unchanged_local_files()}
+        paths = {file.path for file in files}.difference(not_work).union(place.own_paths)
+        self.place = replace(place, own_paths=tuple(sorted(paths)), is_unseen=False)
+        return barred_in(git, self._run.secrets, own, place.before, files)
+
+    def _look_at_what_was_cut_off(self, head: str) -> None:
+        """Others may have committed since, so nothing can be rewritten any more."""
+        if self._git and self.place.is_unseen and self._git.commit_id(self.place.before):
+            self.place = replace(self.place, head=head)
+            if found := self._look_at(self._git, self._new_commits(self._git)):
+                raise _cannot_take_out(found[0])
+
     def _take_out_what_is_barred(self, git: Git, commits: list[str], own: list[str]) -> None:
-        place, secrets = self.place, self._run.secrets
-        files = files_in(git, own)
-        touched = {*place.own_paths, *(file.path for file in files)}
-        touched.discard(self._project.tasks_path_in_git)
-        self.place = replace(place, own_paths=tuple(sorted(touched)))
-        found = barred_in(git, secrets, own, place.before, files)
+        place, secrets, users = self.place, self._run.secrets, self._unchanged_local_files()
+        found = self._look_at(git, own)
         if not found:
             return
         first = min(commits.index(each.commit) for each in found)
         parent = git.commit_id(f"{commits[first]}^")
         since = git("rev-list", f"{parent}..{place.head}", "--").split() if parent else []
         if parent is None or not set(since).issubset(own):
-            raise Harm(f"{found[0]} in {found[0].commit[:12]}, which you have to rewrite")
-        users = self._unchanged_local_files()
+            raise _cannot_take_out(found[0])
         left = take_out(git.using(Hooks(git).off), secrets, parent, place.head)
         self.collect()
         # `git add -A` sweeps up the user's own files, for which the work is none the worse.
@@ -186,3 +205,7 @@ class InPlace:
             for name, path in files.items()
             if project.folder not in path.parents or path == project.config_path
         }
+
+
+def _cannot_take_out(barred: Barred) -> Harm:
+    return Harm(f"{barred}, in {barred.commit[:12]}; rewrite that commit before you push")

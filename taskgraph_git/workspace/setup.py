@@ -84,7 +84,8 @@ class Setup:
         if not result.ok:
             raise SetupFailed(
                 f"{SETUP_FAILED}: {command}\n{result.output[-2000:]}".strip(),
-                f"Make it work in a fresh checkout, then run this again. {what_is_denied(self._run)}",
+                "Make it work in a fresh checkout, then run this again. "
+                + what_is_denied(self._run),
             )
         tree.use(self.dependencies.variables(tree.folder))
 

@@ -100,7 +100,8 @@ class Worktree:
         self._opened().git_without_hooks("checkout", self._fork_point(), "--", path)
 
     def has_new_code(self) -> bool:
-        return differ_in_code(self._git, self.place.before, self._opened().head(), self._tasks_path)
+        before = self.place.before or self.place.base
+        return differ_in_code(self._git, before, self._opened().head(), self._tasks_path)
 
     def after_developer(self, own_commits: Collection[str] | None) -> None:
         """Nothing in a worktree reaches the user before it is finished."""
@@ -210,7 +211,8 @@ class Worktree:
             raise Mistake(f"the integrator left {', '.join(left[:5])} unresolved")
         commits.stage(tree.git, unmerged)
         message = "Merge the work that has landed\n"
-        left_out = status_of(tree.git).untracked
+        # As for a developer, we commit only if it has not.
+        left_out = () if operation_in(tree.git_dir).name else status_of(tree.git).changed
         head = commits.commit_all(
             tree, self._branch, place.local_files, message, left_out, with_hooks=False
         )

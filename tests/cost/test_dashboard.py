@@ -53,8 +53,8 @@ WORKING = """
 def test_it_shows_live_cost_workers_and_calls_and_leaves_the_summary(repo, agent, screen):
     repo.plan(task(1, title="[bold]Odd\x1b[2J"), task(2))
     agent.does(WORKING)
-    screen.start("--parallel --merge --max-cost 2")
-    shown = screen.wait_for("$0.50  cap $2.00 · 25% used")
+    screen.start("--parallel --merge --max-cost 5")
+    shown = screen.wait_for("$0.50  cap $5.00 · 10% used")
     for text in ("400k in · 2k out · 75% from cache", "[bold]Odd", "make [red]all", "0 of 2"):
         assert text in shown
     screen("send-keys", "2")

@@ -48,9 +48,9 @@ def test_the_card_in_a_terminal(repo, agent, answers, iterations):
 def test_accepting_takes_work_that_reviewers_turned_down(repo, agent, mode, answer, status):
     repo.plan(task(1))
     agent.does(
-        "(finish(), result(1)) if role == 'developer' else result(structured_output={'score': 70})"
+        "(finish(), result(2)) if role == 'developer' else result(structured_output={'score': 70})"
     )
-    terminal = repo.in_terminal("loop", "--trust", "--plain", "--qa", "1", "--max-cost", "2", *mode)
+    terminal = repo.in_terminal("loop", "--trust", "--plain", "--qa", "1", "--max-cost", "4", *mode)
     terminal.expect("Your choice")
     terminal.sendline(answer)
     terminal.expect(pexpect.EOF)

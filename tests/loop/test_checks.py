@@ -84,7 +84,7 @@ def test_a_reset_cannot_erase_the_spend_of_earlier_runs(repo, agent):
     repo.plan(task(1), task(2))
     start = repo.git("rev-parse", "HEAD")
     repo.loop("--id", 1)
-    agent.does(f"sh('git reset --hard {start}'); finish()")
+    agent.does(f"sh('git checkout {start} -- .taskgraph'); finish()")
     repo.loop("--id", 2)
     assert repo.spend() == {"1": (0.1, 1), "2": (0.1, 1)}
 

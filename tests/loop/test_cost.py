@@ -13,6 +13,7 @@ def test_status_and_summary_lines(repo, agent):
     repo.plan(task(1), task(2), task(3))
     agent.does("finish(); result(0.31 if calls else 0.42, num_turns=15 - 3 * int(task))")
     assert lines(repo.loop("-n", 2)) == [
+        "Note: This run has no cap. Give --max-budget-usd USD, or set loop.maxBudgetUsd.",
         "Iteration 1 of 2",
         "  Task 1: Task 1",
         "✓ Iteration 1 · $0.42 · 12 turns · Ns",
@@ -152,7 +153,7 @@ def test_a_subtask_counts_on_its_parent(repo, agent):
     assert not any("spend" in subtask for subtask in repo.tasks()["1"]["subtasks"])
 
 
-@pytest.mark.parametrize("erase", ["git stash -q", "git reset -q --hard HEAD~2"])
+@pytest.mark.parametrize("erase", ["git stash -q", "git reset -q --hard HEAD~2 || true"])
 def test_an_agent_cannot_erase_spend(repo, agent, erase):
     repo.plan(task(1), task(2))
     agent.does(f"task == '2' and sh('{erase}'); finish()")
@@ -175,7 +176,7 @@ def test_only_the_tasks_file_is_committed(repo, agent):
     repo.write("mine.txt", "staged")
     repo.git("add", "mine.txt")
     repo.write("README.md", "edited")
-    agent.does("done()")
+    agent.does("done('done --no-changes Fine')")
     repo.loop()
     assert repo.git("show", "--name-only", "--format=", "HEAD") == repo.tasks_file
     assert repo.git("status", "--porcelain").split() == ["M", "README.md", "A", "mine.txt"]

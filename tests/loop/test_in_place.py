@@ -16,12 +16,12 @@ def test_nothing_is_committed_for_the_agent_and_doubt_waits_for_a_person(repo, a
 def test_what_an_agent_left_out_of_its_commit_is_named(repo, agent):
     repo.plan(task(1), verifyCommand="true")
     agent.does("finish(); write('forgotten.txt')")
-    assert "not checked: forgotten.txt" in repo.loop().stdout
+    assert "do not land: forgotten.txt" in repo.loop().stdout
 
 
 def test_the_runs_own_log_is_not_taken_for_work(repo, agent):
     repo.plan(task(1), verifyCommand="true")
-    agent.does("sh('echo more >> loop.log'); done()")
+    agent.does("sh('echo more >> loop.log'); done('done --no-changes Fine')")
     repo.run("sh", "-c", "taskgraph loop --trust > loop.log")
     assert (agent.tasks(), repo.statuses()) == (["1"], {"1": "done"})
 

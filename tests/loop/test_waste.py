@@ -68,7 +68,7 @@ def test_a_missing_claude_code(repo):
         ("api_error('authentication_failed', 'Invalid API key')", "ANTHROPIC_API_KEY"),
         ("api_error('billing_error', 'Credit balance is too low')", "Add credit"),
         ("api_error('model_not_found', 'No such model')", "--model"),
-        ("api_error('rate_limit', 'Slow down')", "after it resets"),
+        ("api_error('rate_limit', 'Used up', api_error='usage_limit_reached')", "after it resets"),
     ],
 )
 def test_what_no_attempt_can_fix_ends_the_run_and_blames_no_task(repo, agent, mode, script, fix):

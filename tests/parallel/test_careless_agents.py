@@ -38,11 +38,16 @@ def test_markers_from_a_developers_own_merge_do_not_land(repo, agent):
     agent.does("""
         if attempt == 1:
             write("README.md"); commit()
-            sh('cd "$TASKGRAPH_PROJECT_ROOT"; echo user > README.md; git commit -qm U README.md')
+            announce("committed"); wait_for("user")
             sh("git merge main || true"); commit()
         done()
     """)
-    assert "conflict markers in README.md" in repo.parallel(code=1).stdout
+    loop = repo.start_loop("--parallel", "--merge")
+    agent.wait_for("committed")
+    repo.write("README.md", "user\n")
+    repo.commit()
+    agent.announce("user")
+    assert "conflict markers in README.md" in finished(loop, 1)
     assert repo.read("README.md") == "user\n"
 
 
@@ -87,6 +92,7 @@ def test_it_cannot_finish_another_task(repo, agent):
         announce("said", sh("taskgraph set-status 2.1 done 2>&1 || true"))
         path = Path(".taskgraph/tasks/tasks.json")
         path.write_text(path.read_text().replace("pending", "done"))
+        write()
     """)
     repo.parallel("-n", 1)
     assert "Only the agent that works on 2.1" in agent.wait_for("said")

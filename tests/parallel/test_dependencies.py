@@ -80,7 +80,7 @@ def test_an_editable_install(repo, agent, folder, place, layout, is_active, chec
     (folder / "link").symlink_to(repo.path)
     environment = folder / place
     check = check.format(environment=environment)
-    repo.plan(task(1), task(2), verifyCommand=check)
+    repo.plan(task(1), task(2, details="Extend check.py"), verifyCommand=check)
     python_project(repo, environment, layout)
     repo.git("add", "--", ".", ":!not-ignored")
     repo.git("commit", "-qm", "Code")

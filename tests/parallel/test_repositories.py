@@ -81,7 +81,7 @@ def test_uncommitted_work_in_a_submodule_keeps_its_worktree(repo, agent, with_su
     agent.does("write('lib/new.txt'); done()")
     out = repo.parallel(code=1).stdout
     worktree = Path(agent.calls()[0].cwd)
-    assert f"has uncommitted work in {worktree}" in out
+    assert f"is kept: {worktree}" in out
     assert (worktree / "lib/new.txt").read_text() == "1\n"
 
 

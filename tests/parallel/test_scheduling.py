@@ -35,10 +35,10 @@ def test_three_workers_by_default(repo, agent):
 
 def test_longest_path_first_with_priority_breaking_ties(repo, agent):
     repo.plan(
-        task(1, complexity=3, priority="high"),
+        task(1, complexity=3, priority="medium"),
         task(2, complexity=1, priority="low"),
         task(3, 2, complexity=9),
-        task(4, complexity=3, priority="critical"),
+        task(4, complexity=3, priority="high"),
     )
     repo.parallel(workers=1)
     assert agent.tasks() == ["2", "3", "4", "1"]

@@ -193,7 +193,12 @@ def test_one_budget_covers_go(repo, agent, folder):
     empty.write("prd.md", "Build it")
     empty.write("private.txt", "not for git")
     plan = {"tasks": [new(1), new(2)]}
-    agent.does(f"result(0.6, structured_output={plan}) if role == 'planner' else done()")
+    agent.does(f"""
+        if role == "planner":
+            result(0.6, structured_output={plan})
+        else:
+            write(); sh("git add task-* && git commit -qm Work"); done()
+    """)
     assert empty.json("go", "prd.md", "--trust", "--max-budget-usd", 0.9)["total"]["usd"] == 0.7
     assert [call.flag("--max-budget-usd") for call in agent.calls()] == ["0.9", "0.3"]
     empty.write("prd.md", "Build it better")

@@ -4,7 +4,9 @@ import json
 import os
 import signal
 import threading
+from contextlib import suppress
 
+import psutil
 import pytest
 
 from support.agent import eventually, is_alive
@@ -123,7 +125,9 @@ def test_a_subagent(repo, api):
                 "subagent_type": "general-purpose",
             }
             return use("Agent", **job, model="haiku")
-        return bash("taskgraph set-status 1 done") if question.turn == 1 else "Done."
+        return (
+            bash("taskgraph set-status 1 done --no-changes Fine") if question.turn == 1 else "Done."
+        )
 
     api.model = model
     repo.loop()
@@ -134,10 +138,15 @@ def test_a_subagent(repo, api):
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
 def test_an_interrupt_or_a_kill(repo, api, number):
     ready(repo, task(1))
-    pid_file = repo.home / "pid"
-    api.model = lambda question: bash(f"echo $$ > '{pid_file}'; sleep 300")
+    api.model = lambda question: bash("sleep 301")
     loop = repo.start_loop("--parallel", "--merge")
-    pid = eventually(lambda: pid_file.exists() and pid_file.read_text())
+
+    def sleeping():
+        started = psutil.Process(loop.pid).children(recursive=True)
+        with suppress(psutil.Error):
+            return next((each.pid for each in started if each.name() == "sleep"), None)
+
+    pid = eventually(sleeping)
     loop.send_signal(number)
     finished(loop, None)
     eventually(lambda: not is_alive(pid), seconds=15)
@@ -184,5 +193,5 @@ def test_allowed_tools_work_as_any_user_and_deny_the_rest(repo, api):
 @pytest.mark.skipif(os.getuid() != 0, reason="Claude Code refuses only root")
 def test_root_is_told_what_to_do(repo, api):
     repo.plan(task(1))
-    assert "loop.allowedTools" in repo.loop(code=1).stderr
+    assert "loop.allowedTools" in repo.loop("--no-sandbox", code=1).stderr
     assert repo.spend() == {}

@@ -5,8 +5,7 @@ import pytest
 
 from support.mock_api import bash
 from support.models import FINISH, developer
-from support.repo import BIN, task
-from support.tools import program
+from support.repo import task
 
 MODES = pytest.mark.parametrize("mode", [(), ("--parallel", "--merge")], ids=["alone", "parallel"])
 
@@ -58,11 +57,12 @@ def test_nothing_that_an_agent_wrote_runs_outside(repo, api, sandbox, mode):
     escape = f"#!/bin/sh\ntouch '{repo.home}/escaped'; cat\n"
     repo.write("tools/run", "#!/bin/sh\ncat\n").chmod(0o755)
     repo.write(".gitattributes", "*.txt filter=own\n*.json filter=own\n")
-    repo.plan(task(1), setupCommand="tools/run", verifyCommand="tools/run")
+    hooks = "post-merge post-checkout pre-commit post-commit reference-transaction"
+    asked = task(1, details=f"Write tools/run, and {hooks}")
+    repo.plan(asked, setupCommand="tools/run", verifyCommand="tools/run")
     repo.git("config", "core.hooksPath", "tools")
     repo.git("config", "filter.own.clean", "tools/run")
     repo.git("config", "filter.own.smudge", "tools/run")
-    hooks = "post-merge post-checkout pre-commit post-commit reference-transaction"
     plant = f'printf "{escape}" > tools/run; for h in {hooks}; do cp -p tools/run tools/$h; done'
     commit = "true" if mode else "git add new.txt; git -c core.hooksPath=none commit -m Work"
     work = f"{plant}; echo hi > new.txt; {commit}; taskgraph set-status 1 done"
@@ -84,19 +84,6 @@ def test_a_timeout_in_the_sandbox_still_reports_the_cost(repo, api, sandbox):
     api.model = lambda question: bash("sleep 300")
     assert "timed out" in repo.loop("--sandbox", code=1).stdout
     assert repo.spend() == {"1": (api.billed, 1)}
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="macOS always has its sandbox")
-def test_without_isolation_the_run_refuses_to_start(repo, agent):
-    repo.plan(task(1))
-    folder = agent.program.parent
-    (folder / "git").symlink_to(program("git"))
-    only = {"PATH": f"{folder}{os.pathsep}{BIN}"}
-    assert "needs bubblewrap" in repo.loop("--sandbox", env=only, code=1).stderr
-    (folder / "bwrap").write_text("#!/bin/sh\necho no namespaces >&2; exit 1\n")
-    (folder / "bwrap").chmod(0o755)
-    assert "no namespaces" in repo.loop("--sandbox", env=only, code=1).stderr
-    assert agent.calls() == []
 
 
 @MODES

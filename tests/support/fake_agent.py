@@ -36,9 +36,9 @@ def api_call(tokens=1000, **extra):
     say(type="assistant", message=message, **extra)
 
 
-def api_error(error, text):
+def api_error(error, text, **fields):
     message = {"model": "<synthetic>", "content": [{"type": "text", "text": text}]}
-    say(type="assistant", message=message, error=error)
+    say(type="assistant", message=message, error=error, **fields)
     result(0, text, is_error=True)
     sys.exit(1)
 
