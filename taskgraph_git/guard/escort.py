@@ -40,7 +40,7 @@ class Escort:
             found = [*moved.put_back(self._before, Refs.of(git))]
             found += stash.put_back(git, self._stash, self._trace, start)
             if fence.in_checkout and not self._trace().without_hooks:
-                self.commits = fence.commits_moved_to()
+                self.commits = self._trace().commits
             return found
         finally:
             fence.take_down()

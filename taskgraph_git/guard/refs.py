@@ -60,7 +60,9 @@ class MovedRefs:
         """Says what the agent did."""
         for ref in sorted({*before.commits, *after.commits} - {"refs/stash"}):
             old, new = before.commits.get(ref, ""), after.commits.get(ref, "")
-            if old == new or (ref in self._own and self._unlanded is not None):
+            if old == new:
+                continue
+            if ref in self._own and (self._unlanded or not self._trace().without_hooks):
                 continue
             if ref.startswith("refs/remotes/"):
                 yield from self._pushes(ref, old, new)
@@ -94,6 +96,8 @@ class MovedRefs:
 
     def _undo(self, ref: str, moves: list[_Move]) -> str | None:
         its = [move for move in moves if self._is_its(ref, move)]
+        if ref in self._own:
+            its = self._since_it_dropped_a_commit(its)
         if not its:
             return None
         name, tip = ref.split("/", 2)[-1], moves[-1].new
@@ -109,11 +113,21 @@ class MovedRefs:
             return f"it moved {name}, which is put back; what it put there is kept as {kept}"
         return f"it moved {name} from {its[0].old[:12]}, and you have to put that back"
 
+    def _since_it_dropped_a_commit(self, its: list[_Move]) -> list[_Move]:
+        """In the checkout it shares its branch, and may rewrite only what it has added there."""
+        added: set[str] = set()
+        for number, move in enumerate(its):
+            dropped = self._git("rev-list", move.old, *filter(None, [move.new and f"^{move.new}"]))
+            if not added.issuperset(dropped.split()):
+                return its[number:]
+            added.add(move.new)
+        return []
+
     def _is_its(self, ref: str, move: _Move) -> bool:
         if move.new in self._landed:
             return False
-        if ref in self._own and move.new and self._git.is_ancestor(move.old, move.new):
-            return False
+        if ref in self._own and move.new in self._trace().commits:
+            return True
         if commands := self._trace().without_hooks:
             folder = self._folder_of(ref)
             if any(command.could_have_moved(ref, folder, move.when) for command in commands):

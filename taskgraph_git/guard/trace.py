@@ -50,6 +50,8 @@ class Trace:
             if command.succeeded and command.name in (*_MOVING_HEAD, *_MOVING_NAMED, "stash")
             if command.folder and Project(Path(command.folder)).git_common_dir == fence.common_dir
         ]
+        # Those that it moved a branch to under the hook's eyes.
+        self.commits = fence.commits_moved_to()
         self.without_hooks = [c for c in ours if c.name != "stash" and c.hooks != str(fence.hooks)]
         self.on_the_stash = [
             command

@@ -4,6 +4,7 @@ import json
 import os
 import signal
 import threading
+import time
 from contextlib import suppress
 
 import psutil
@@ -195,3 +196,25 @@ def test_root_is_told_what_to_do(repo, api):
     repo.plan(task(1))
     assert "loop.allowedTools" in repo.loop("--no-sandbox", code=1).stderr
     assert repo.spend() == {}
+
+
+def test_subagents_pass_the_budget_by_one_call_at_most(repo, api):
+    ready(repo, task(1))
+    helper = use("Agent", description="Help", prompt="Help", subagent_type="general-purpose")
+
+    def model(question):
+        time.sleep(0.2)  # So that calls side by side overlap.
+        return [helper] * 8 if question.task else bash("true")
+
+    api.model = model
+    repo.loop("--max-budget-usd", 0.25)
+    assert 0.25 <= api.billed <= 0.25 + max(api.costs)
+    assert_paid_what_was_billed(repo, api)
+
+
+def test_a_passing_429_is_retried(repo, api):
+    ready(repo, task(1))
+    busy = [Refusal(429, "rate_limit_error", "Slow down")]
+    api.model = lambda question: busy.pop() if busy else developer(question)
+    assert "limiting requests" in repo.loop(env={"CLAUDE_CODE_MAX_RETRIES": "0"}).stdout
+    assert (repo.statuses(), repo.spend()["1"][1]) == ({"1": "done"}, 1)

@@ -54,3 +54,15 @@ def test_its_edits_merge_cleanly_and_lose_no_spend(repo, agent, task_master):
         dict.fromkeys("123", "done"),
     )
     assert [repo.json("show", id)["task"]["spend"]["usd"] for id in "12"] == [0.1, 0.1]
+
+
+def test_our_settings_outlast_its_rewriting_of_the_config(repo, agent, task_master):
+    shared = json.loads(repo.read(".taskmaster/config.json"))
+    repo.configure(**shared, loop={"verifyCommand": "echo checked"}, merge={"spend": "exact"})
+    repo.commit()
+    assert "Moved the settings" in repo.parallel("--id", 1).stdout
+    repo.assert_tidy()
+    task_master("models", "--set-main", "gpt-4o")
+    assert "gpt-4o" in repo.read(".taskmaster/config.json")
+    assert "echo checked" in repo.parallel("--id", 2).stdout
+    assert json.loads(repo.read(".taskmaster/taskgraph.json"))["merge"] == {"spend": "exact"}

@@ -68,7 +68,7 @@ class Question:
 
 
 class MockApi(ThreadingHTTPServer):
-    """`model` takes a Question, and returns text, a tool use or a Refusal."""
+    """`model` takes a Question, and returns text, a tool use, a list of them, or a Refusal."""
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Exchange)
@@ -96,6 +96,7 @@ class _Exchange(BaseHTTPRequestHandler):
         if self.path.partition("?")[0] != "/v1/messages":
             return self.send_error(404)
         question = Question(body)
+        question.key = self.headers["x-api-key"]
         self.server.questions.append(question)
         reply = self.server.model(question)
         if isinstance(reply, Refusal):
@@ -112,23 +113,22 @@ class _Exchange(BaseHTTPRequestHandler):
         return None
 
     def _stream(self, question, reply):
-        number, is_text = next(self.server.numbers), isinstance(reply, str)
+        number, replies = next(self.server.numbers), reply if isinstance(reply, list) else [reply]
         opening = {"id": f"msg_{number}", "type": "message", "role": "assistant", "content": []}
         opening |= {"model": question.model, "usage": USAGE | {"output_tokens": 1}}
-        if is_text:
-            block, delta = {"type": "text", "text": ""}, {"type": "text_delta", "text": reply}
-        else:
-            block = reply | {"id": f"toolu_{number}", "input": {}}
-            delta = {"type": "input_json_delta", "partial_json": json.dumps(reply["input"])}
-        ending = {"stop_reason": "end_turn" if is_text else "tool_use"}
-        return [
-            {"type": "message_start", "message": opening},
-            {"type": "content_block_start", "index": 0, "content_block": block},
-            {"type": "content_block_delta", "index": 0, "delta": delta},
-            {"type": "content_block_stop", "index": 0},
-            {"type": "message_delta", "delta": ending, "usage": USAGE},
-            {"type": "message_stop"},
-        ]
+        yield {"type": "message_start", "message": opening}
+        for index, each in enumerate(replies):
+            if isinstance(each, str):
+                block, delta = {"type": "text", "text": ""}, {"type": "text_delta", "text": each}
+            else:
+                block = each | {"id": f"toolu_{number}_{index}", "input": {}}
+                delta = {"type": "input_json_delta", "partial_json": json.dumps(each["input"])}
+            yield {"type": "content_block_start", "index": index, "content_block": block}
+            yield {"type": "content_block_delta", "index": index, "delta": delta}
+            yield {"type": "content_block_stop", "index": index}
+        ending = {"stop_reason": "end_turn" if isinstance(reply, str) else "tool_use"}
+        yield {"type": "message_delta", "delta": ending, "usage": USAGE}
+        yield {"type": "message_stop"}
 
     def _send(self, status, kind, text):
         self.send_response(status)
