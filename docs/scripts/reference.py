@@ -32,7 +32,8 @@ def label(parameter: Any) -> str:
     if is_argument(parameter):
         return str(parameter.metavar or parameter.name.upper())
     value = "" if parameter.is_flag else f" {parameter.metavar or parameter.type.name.upper()}"
-    return ", ".join(parameter.opts) + value.replace("INT RANGE", "N").replace("STR", "TEXT")
+    names = ", ".join((*parameter.opts, *parameter.secondary_opts))
+    return names + value.replace("INT RANGE", "N").replace("STR", "TEXT")
 
 
 def describe(name: str, command: Any, rows_seen: dict[tuple[str, ...], str]) -> Iterator[str]:
