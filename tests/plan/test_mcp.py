@@ -28,7 +28,7 @@ def call(repo, *requests, cwd=None):
 def test_no_tool_takes_spend(repo):
     tools = call(repo)
     assert len(tools) == 9
-    assert not any("spend" in tool.input_schema["properties"] for tool in tools)
+    assert not any({"spend", "context"} & {*tool.input_schema["properties"]} for tool in tools)
 
 
 def test_reading_and_editing(repo):
@@ -92,3 +92,20 @@ def test_a_cancelled_call_stops_its_agent(repo, agent):
 
     asyncio.run(session())
     assert "greater than" in call(repo, ("expand_task", {"id": 1, "num": -3}))[0]
+
+
+def test_a_long_call_reports_progress(repo, agent):
+    repo.plan(task(1))
+    agent.does("wait_for('heard'); fail()")
+    messages = []
+
+    async def on_progress(step, total, message):
+        messages.append(message)
+        agent.announce("heard")
+
+    async def session():
+        async with Client(server_for(repo)) as client:
+            await client.call_tool("expand_task", {"id": 1}, progress_callback=on_progress)
+
+    asyncio.run(session())
+    assert messages[0] == "Still planning"

@@ -225,3 +225,9 @@ def test_go_tells_a_renamed_prd_from_another_one(repo, agent):
     repo.git("rm", "-q", "prd.md", "more/prd.md")
     repo.taskgraph("go", repo.write("plan.md", "Build prd.md, please"), "--trust")
     assert len(agent.calls("planner")) == 2
+
+
+def test_an_endless_prd_is_refused(repo, agent):
+    repo.plan()
+    assert "2 MB" in repo.taskgraph("parse-prd", "/dev/zero", code=1).stderr
+    assert agent.calls() == []

@@ -249,3 +249,14 @@ def test_without_confinement_nothing_is_run(repo, agent, sandbox, flags):
     told = repo.loop(*flags, **only).stderr
     assert ("no namespaces" in told, "--no-sandbox" in told, agent.calls()) == (True, True, [])
     repo.loop("--no-sandbox", env={"PATH": f"{folder}{os.pathsep}{repo.env['PATH']}"})
+
+
+def test_only_the_user_turns_the_sandbox_off(repo, agent, sandbox):
+    repo.plan(task(1), task(2), sandbox=False)
+    assert 'no setting "sandbox"' in repo.loop(code=1).stderr
+    repo.configure()
+    repo.commit()
+    assert "Set it to off" in repo.loop(env={"TASKGRAPH_SANDBOX": "maybe"}, code=2).stderr
+    repo.loop("-n", 1)
+    repo.loop("-n", 1, env={"TASKGRAPH_SANDBOX": "OFF"})
+    assert [call.flag("--settings") is None for call in agent.calls()] == [False, True]

@@ -237,3 +237,23 @@ def test_tasks_that_an_agent_adds_are_deferred(repo, agent, mode):
     agent.does("sh('taskgraph add-task --title More; taskgraph set-status 2,3 pending'); finish()")
     repo.loop(*mode)
     assert repo.statuses(revision="HEAD") == {"1": "done", "2": "deferred", "3": "deferred"}
+
+
+def test_a_secret_that_a_killed_run_left_on_the_branch_is_named(secretive, agent):
+    secretive.plan(task(1))
+    agent.does("sh('cp .env copy'); commit(); announce('committed'); wait_for('never')")
+    loop = secretive.start_loop()
+    agent.wait_for("committed")
+    loop.kill()
+    finished(loop, None)
+    assert "rewrite that commit" in " ".join(finished(secretive.start_loop(), 1).split())
+    assert (len(agent.calls()), secretive.statuses()) == (1, {"1": "review"})
+
+
+@MODES
+def test_an_escape_code_in_an_id_stays_out_of_commit_messages(repo, agent, mode):
+    repo.plan(task("a\x1b[2Jb"))
+    agent.does("write('work'); sh('git add work; git commit -m Work'); done()")
+    repo.loop(*mode)
+    assert list(repo.statuses().values()) == ["done"]
+    assert "\x1b" not in repo.git("log", "--format=%B")

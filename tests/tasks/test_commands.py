@@ -172,3 +172,12 @@ def test_no_two_callers_claim_one_task(repo):
     callers = [repo.start(BIN / "taskgraph", "next", "--claim", "--json") for _ in range(10)]
     answers = [json.loads(caller.communicate()[0]) for caller in callers]
     assert sorted(answer["task"]["id"] for answer in answers if answer["found"]) == [*"12345678"]
+
+
+def test_spend_that_is_no_amount_is_not_shown_as_zero(repo):
+    repo.plan(task(1, spend={"usd": "n/a"}))
+    for command in (["list"], ["show", 1]):
+        shown = repo.taskgraph(*command).stdout
+        assert ("unreadable" in shown, "$0.00" in shown) == (True, False)
+    listed = repo.json("show", 1)["task"]
+    assert (listed["spendUnreadable"], listed.get("spend")) == (True, None)
