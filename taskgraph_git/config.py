@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Mapping
+from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -39,11 +40,17 @@ class Settings(NamedTuple):
     max_cost: int | None = None
     reviewers: int = 0
 
+    @property
+    def planning_budget(self) -> int | None:
+        """Planning has no iterations between which to check in, so either cap is a hard one."""
+        return min(filter(None, (self.budget, self.max_cost)), default=None)
+
     def role(self, name: str) -> Setup:
         return self.roles.get(name, Setup())
 
 
 def load_settings(project: Project) -> Settings:
+    _refuse_misplaced_settings(project)
     sections = _read_sections(project, "loop", "merge")
     if not sections:
         return Settings()
@@ -158,8 +165,24 @@ def _read_sections(project: Project, *names: str) -> Json:
     }
     if not typed:
         return {}
-    schema = json.loads((Path(__file__).parent / "schemas" / "config.json").read_bytes())
-    return _Spelling(schema, _source(project)).of_object(typed, schema, "")
+    return _Spelling(_schema(), _source(project)).of_object(typed, _schema(), "")
+
+
+def _refuse_misplaced_settings(project: Project) -> None:
+    """A cap or a check that is silently ignored costs money."""
+    known = {key.lower() for key in _schema()["properties"]["loop"]["properties"]}
+    for key in _read(project, project.config_path):
+        if key.lower() in known:
+            raise TaskgraphError(
+                f"{project.shown(project.config_path)}: {key} belongs under loop.",
+                f'Write it as {{"loop": {{"{key}": ...}}}}.',
+            )
+
+
+@cache
+def _schema() -> Json:
+    schema: Json = json.loads((Path(__file__).parent / "schemas" / "config.json").read_bytes())
+    return schema
 
 
 def _validate(project: Project, sections: Json) -> None:

@@ -176,9 +176,8 @@ class Tools:
             raise TaskgraphError(
                 trust.refusal().message, f"Ask the user to run `taskgraph {name}` in a terminal."
             )
-        run = Run(
-            project, project.current_tag(project.read(), tag), settings, budget=settings.budget
-        )
+        tag = project.current_tag(project.read(), tag)
+        run = Run(project, tag, settings, budget=settings.planning_budget)
         run.interrupted = _abandoned.get()
         agents = Agents(run)
         with agents.active(name):

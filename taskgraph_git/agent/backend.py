@@ -182,6 +182,7 @@ class Transcript(Protocol):
 class Backend(Protocol):
     name: str
     program: tuple[str, ...]
+    usual_name: str
     is_usual_program: bool
     install_command: str
     bands: tuple[Band, ...]
@@ -189,8 +190,6 @@ class Backend(Protocol):
     instruction_paths: tuple[str, ...]
     # Patterns for the files that say what it may do, or make it run something.
     settings_paths: tuple[str, ...]
-    # What its sandbox puts among the project's files, which git has to ignore.
-    placeholders: tuple[str, ...]
 
     def command(self, request: Request, max_turns: int | None) -> Command: ...
 
@@ -204,6 +203,10 @@ class Backend(Protocol):
 
     def needs(self) -> Needs:
         """What it must have inside a sandbox."""
+        ...
+
+    def placeholder_rules(self, folder: Path) -> list[str]:
+        """For git to ignore what its sandbox puts among the project's files."""
         ...
 
     def tidy_up(self, folder: Path, *, was_cut_off: bool) -> None:

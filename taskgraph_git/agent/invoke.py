@@ -61,7 +61,7 @@ class Agents:
                 f"Install it with `{self.backend.install_command}`, "
                 "or set loop.agentCommand in the config.",
             )
-        if self.backend.is_usual_program:
+        if [os.path.basename(word) for word in self.backend.program] == [self.backend.usual_name]:
             self.backend.version()
         self._max_turns = max_turns
         self._prices = Prices(run.project)
@@ -74,6 +74,8 @@ class Agents:
             for text in self.backend.billing_notices():
                 self.run.notice(text)
             yield
+            if self.run.sandbox:
+                self.backend.tidy_up(self.run.project.root, was_cut_off=False)
 
     def invoke(self, request: Request) -> Outcome:
         """Run the agent once. Its cost is safely in the ledger when this returns."""

@@ -18,7 +18,7 @@ from taskgraph_git.errors import UsageError
 from taskgraph_git.install.first_commit import set_up_and_commit
 from taskgraph_git.install.proposals import SETUP, VERIFY, propose
 from taskgraph_git.loop import preflight
-from taskgraph_git.loop.engine import run_loop
+from taskgraph_git.loop.engine import run_loop, try_confinement
 from taskgraph_git.loop.max_cost import Ask
 from taskgraph_git.plan import writing
 from taskgraph_git.plan.planner import Planner
@@ -65,8 +65,14 @@ def go(
     def work(ask: Ask | None) -> None:
         for line in (*done, *proposals.in_words(accepted), *proposals.how_to_accept(proposed)):
             run.notice(line)
-        planner = Planner(agents)
+        is_unbuilt = not any(
+            task.status == "done" for task in project.read().graph(run.tag, create=True).tasks
+        )
+        preflight.say_if_uncapped(run)
+        planner = Planner(agents, is_patient=True)
         state = writing.plan_state(planner, file)
+        if state == "new" or (is_unbuilt and options.workers):
+            try_confinement(agents, options, branch)
         if state == "new":
             tasks = writing.parse_prd(planner, file, number=num_tasks, append=True, force=False)
             run.notice(f"Planned {count(len(tasks), 'task')}: {shape_line(project, run.tag)}")
@@ -75,7 +81,6 @@ def go(
                 f"{file} has changed since the plan was made, and is not planned again.\n"
                 f"To add tasks from it: taskgraph parse-prd {file} --append"
             )
-        is_unbuilt = not any(task.status == "done" for task in project.graph(run.tag).tasks)
         run_loop(agents, replace(options, starts_empty=is_unbuilt), branch, ask)
 
     carry_out(agents, "go", flags, work)

@@ -61,7 +61,7 @@ class PlanFlags:
 def _plan(name: str, flags: PlanFlags, work: Callable[[Planner], Result]) -> tuple[Planner, Result]:
     project = open_project(flags.project)
     settings, model = load_settings(project), model_name(flags.model)
-    budget = amount_or(settings.budget, flags.budget, "--max-budget-usd")
+    budget = amount_or(settings.planning_budget, flags.budget, "--max-budget-usd")
     tag = project.current_tag(project.read(), flags.tag)
     refuse_if_called_by_an_agent(project)
     require_trust(project, settings, given=flags.trust, read_only=True)

@@ -111,6 +111,10 @@ class Git:
     def is_ancestor(self, older: str, newer: str) -> bool:
         return self.maybe("merge-base", "--is-ancestor", older, newer) is not None
 
+    def signing_flags(self) -> list[str]:
+        """For commit-tree, which does not read that setting itself."""
+        return ["-S"] if self.maybe("config", "--type=bool", "commit.gpgsign") == "true" else []
+
     def commit_id(self, name: str) -> str | None:
         return self.maybe("rev-parse", "--quiet", "--verify", f"{name}^{{commit}}")
 

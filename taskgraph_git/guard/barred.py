@@ -16,12 +16,14 @@ _LINK_MODE, _SUBMODULE_MODE = "120000", "160000"
 _ENCRYPTED = b"\0GITCRYPT"
 # Its first lines may be headers, and in JSON or code its line ends are written out.
 _PRIVATE_KEY = re.compile(
-    rb"-----BEGIN [A-Z0-9 ]*PRIVATE KEY(?: BLOCK)?-----(?s:.){0,200}?([A-Za-z0-9+/]{40,64})"
+    rb"-----BEGIN [A-Z0-9 ]*PRIVATE KEY(?: BLOCK)?-----((?s:.){0,200}?[A-Za-z0-9+/]{40}[^-]{0,200})"
 )
+# Keys of one kind can have the same first line.
+_KEY_LINE = re.compile(rb"(?<!\\)[A-Za-z0-9+/]{40,64}")
 _ALWAYS_REAL_ENV = re.compile(r"\.env((\..+)?\.local|\.prod|\.production)?", re.IGNORECASE)
 _ENV_FILE = re.compile(r"\.env([._-].+)?|.+\.env|\.envrc", re.IGNORECASE)
 _TEMPLATE = re.compile(
-    r"example|sample|template|tmpl|dist|default|schema|test|\.ci$", re.IGNORECASE
+    r"example|sample|template|tmpl|default|schema|(?<![a-z])(dist|test|ci$)", re.IGNORECASE
 )
 
 
@@ -80,8 +82,8 @@ def _fault_of(git: Git, secrets: Secrets, file: File, data: bytes, base: str) ->
         return "is a link out of the repository" if leads_out else None
     if source := secrets.source_of_one_in(data):
         return f"holds a secret from {source}"
-    for first_line in _PRIVATE_KEY.findall(data):
-        if not secrets.was_in_repository(first_line.decode()):
+    for start in _PRIVATE_KEY.findall(data):
+        if not all(secrets.was_in_repository(line.decode()) for line in _KEY_LINE.findall(start)):
             return "holds a private key"
     if _is_real_env(PurePosixPath(file.path).name, data):
         is_new = not base or git.maybe("cat-file", "-e", f"{base}:{file.path}") is None
@@ -90,9 +92,11 @@ def _fault_of(git: Git, secrets: Secrets, file: File, data: bytes, base: str) ->
 
 
 def _is_real_env(name: str, data: bytes) -> bool:
-    if data.startswith(_ENCRYPTED) or not _ENV_FILE.fullmatch(name) or _TEMPLATE.search(name):
+    if data.startswith(_ENCRYPTED) or not _ENV_FILE.fullmatch(name):
         return False
-    return bool(_ALWAYS_REAL_ENV.fullmatch(name)) or any(secrets_in(data.decode(errors="replace")))
+    if _ALWAYS_REAL_ENV.fullmatch(name):
+        return not re.search("example|sample|template", name, re.IGNORECASE)
+    return not _TEMPLATE.search(name) and bool(secrets_in(data.decode(errors="replace")))
 
 
 def files_in(git: Git, commits: Sequence[str]) -> list[File]:
@@ -139,14 +143,17 @@ def complaint_about(found: Sequence[Barred]) -> str:
     return f"{listed}. That is taken out of its commits, and must stay out"
 
 
-def take_out(git: Git, secrets: Secrets, parent: str, head: str) -> list[Barred]:
-    """Replace the commits after `parent` by one without what is barred. No working file changes.
+def take_out(
+    git: Git, secrets: Secrets, parent: str, head: str, others: Collection[str] = ()
+) -> list[Barred]:
+    """Replace the commits after `parent` by one without what is barred, or those `others` paths.
 
-    Returns what is still barred in the work as it stands, and not only in its history.
+    No working file changes. Returns what is barred in the work as it stands, and not only in its
+    history.
     """
     whole = git("commit-tree", "-m", "Trial", "-p", parent, f"{head}^{{tree}}")
     left = barred_in(git, secrets, [whole], parent, files_in(git, [whole]))
-    paths = [each.path for each in left]
+    paths = [*(each.path for each in left), *others]
     specs = nul_separated(map(literal, paths))
     reset = ("reset", "-q", "--pathspec-from-file=-", "--pathspec-file-nul")
     with TemporaryDirectory(dir=git("rev-parse", "--absolute-git-dir")) as folder:
@@ -159,7 +166,8 @@ def take_out(git: Git, secrets: Secrets, parent: str, head: str) -> list[Barred]
     if tree != git("rev-parse", f"{parent}^{{tree}}"):
         log = ("log", "--reverse", "--no-merges", "--no-show-signature", "--format=%B")
         message = secrets.mask(git(*log, f"{parent}..{head}", "--")).strip() or "Work"
-        new = git("commit-tree", "-p", parent, tree, stdin=os.fsencode(f"{message}\n"))
+        commit = ("commit-tree", *git.signing_flags(), "-p", parent, tree)
+        new = git(*commit, stdin=os.fsencode(f"{message}\n"))
     git("update-ref", "-m", "taskgraph: take out what cannot land", "HEAD", new, head)
     if paths:
         git(*reset, stdin=specs)

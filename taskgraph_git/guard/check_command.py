@@ -13,6 +13,7 @@ _INTERPRETER = re.compile(
 )
 _SCRIPT_RUNNERS = ("npm", "pnpm", "yarn", "bun")
 _MAKEFILES = ("GNUmakefile", "makefile", "Makefile")
+_MAKE_RULE = re.compile(r"^(\w[^:=#\n]*)::?(?!=)([^#\n]*).*\n?((?:\t.*\n?)*)", re.MULTILINE)
 
 # From a file's text and a command's arguments, the commands that the file has for them.
 _Reader = Callable[[str, list[str]], str]
@@ -93,5 +94,16 @@ def _package_scripts(text: str, words: list[str]) -> str:
 
 
 def _make_recipes(text: str, words: list[str]) -> str:
-    targets = "|".join(map(re.escape, words))
-    return "".join(re.findall(rf"^(?:{targets})[ \t]*:.*\n((?:\t.*\n?)*)", text, re.MULTILINE))
+    """Of the targets that it names, or else of the first, and of all that they need."""
+    rules = [
+        (targets.split(), needs.split(), recipe)
+        for targets, needs, recipe in _MAKE_RULE.findall(text.replace("\\\n", " "))
+    ]
+    wanted = [word for word in words if any(word in targets for targets, _, _ in rules)]
+    wanted = wanted or [targets[0] for targets, _, _ in rules[:1]]
+    recipes = []
+    for target in wanted:
+        for _, needs, recipe in (rule for rule in rules if target in rule[0]):
+            recipes.append(f": {' '.join(needs)}\n{recipe.rstrip()}\n")
+            wanted.extend(name for name in needs if name not in wanted)
+    return "".join(recipes)

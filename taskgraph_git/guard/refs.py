@@ -5,7 +5,7 @@ that the agent made, or if a command that the agent ran with the hooks off accou
 """
 
 import re
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -17,6 +17,7 @@ from taskgraph_git.guard.trace import Trace
 KEPT = "refs/taskgraph/kept"
 _WATCHED = ("refs/heads", "refs/tags", "refs/remotes", "refs/stash")
 _MOST_MOVES = 200
+_COMMITTING = ("am", "cherry-pick", "commit", "merge", "pull", "revert")
 _MAKES_A_COMMIT = re.compile(r"(commit|cherry-pick|revert|am)\b|.*(\(pick\)|: Merge made by)")
 
 
@@ -46,23 +47,49 @@ class MovedRefs:
         git_in: Callable[[Path], Git],
         trace: Callable[[], Trace],
         own: Collection[str],
-        unlanded: str | None,
-        landed: Collection[str],
+        start: str | None,
+        before: Refs,
     ) -> None:
-        """`own` are the agent's branches, and `landed` the commits that the loop has landed.
-
-        In a worktree, `unlanded` is the range of the task's earlier commits.
-        """
+        """`own` are the agent's branches. In a worktree, `start` is the commit that it began on."""
         self._git, self._git_in, self._trace, self._own = git, git_in, trace, own
-        self._unlanded, self._landed = unlanded, landed
+        self._start, self._before = start, before
+        self._landed: Collection[str] = ()
+        self._stopped_at: float | None = None
 
-    def put_back(self, before: Refs, after: Refs) -> Iterator[str]:
-        """Says what the agent did."""
+    def committed_without_hooks(self, after: Refs) -> set[str]:
+        """A ref's log has whole seconds, so each command is given one commit at most."""
+        ref = after.checked_out
+        commands = [each for each in self._trace().without_hooks if each.name in _COMMITTING]
+        if not (ref and commands):
+            return set()
+        moves = self._moves(ref, self._before.commits.get(ref, ""), after.commits[ref])
+        folder = self._folder_of(ref)
+        found: set[str] = set()
+        for command in commands:
+            fitting = [
+                move
+                for move in moves
+                if move.new not in found and _MAKES_A_COMMIT.match(move.subject)
+                if command.could_have_moved(ref, folder, move.when)
+            ]
+            typed = " ".join(command.argv)
+            fitting.sort(key=lambda move: move.subject.partition(": ")[2] not in typed)
+            found.update(move.new for move in fitting[:1])
+        return found
+
+    def put_back(
+        self, after: Refs, landed: Collection[str], stopped_at: float | None
+    ) -> Iterator[str]:
+        """Says what the agent did.
+
+        `landed` are the loop's own commits. `stopped_at` is for an agent that ended long ago.
+        """
+        before, self._landed, self._stopped_at = self._before, landed, stopped_at
         for ref in sorted({*before.commits, *after.commits} - {"refs/stash"}):
             old, new = before.commits.get(ref, ""), after.commits.get(ref, "")
             if old == new:
                 continue
-            if ref in self._own and (self._unlanded or not self._trace().without_hooks):
+            if ref in self._own and (self._start or not self._trace().without_hooks):
                 continue
             if ref.startswith("refs/remotes/"):
                 yield from self._pushes(ref, old, new)
@@ -115,7 +142,7 @@ class MovedRefs:
 
     def _since_it_dropped_a_commit(self, its: list[_Move]) -> list[_Move]:
         """In the checkout it shares its branch, and may rewrite only what it has added there."""
-        added: set[str] = set()
+        added = set(self._trace().commits)
         for number, move in enumerate(its):
             dropped = self._git("rev-list", move.old, *filter(None, [move.new and f"^{move.new}"]))
             if not added.issuperset(dropped.split()):
@@ -126,7 +153,7 @@ class MovedRefs:
     def _is_its(self, ref: str, move: _Move) -> bool:
         if move.new in self._landed:
             return False
-        if ref in self._own and move.new in self._trace().commits:
+        if ref in self._own and move.new in self._trace().moved_to:
             return True
         if commands := self._trace().without_hooks:
             folder = self._folder_of(ref)
@@ -135,7 +162,8 @@ class MovedRefs:
         return not ref.startswith("refs/heads/taskgraph/") and self._brings_its_commit(move)
 
     def _brings_its_commit(self, move: _Move) -> bool:
-        if not (move.new and self._made):
+        was_later = self._stopped_at and (move.when is None or move.when > self._stopped_at)
+        if was_later or not (move.new and self._made):
             return False
         brought = self._git.maybe(
             "rev-list", move.new, *filter(None, [move.old and f"^{move.old}"])
@@ -145,12 +173,18 @@ class MovedRefs:
     @cached_property
     def _made(self) -> set[str]:
         """In the user's checkout none: there the user may do as they like with its commits."""
-        if self._unlanded is None:
+        if self._start is None:
             return set()
         log = self._git.maybe("log", "-g", "--no-show-signature", "--format=%H %gs", "HEAD", "--")
         entries = (line.partition(" ") for line in (log or "").splitlines())
         made = {commit for commit, _, subject in entries if _MAKES_A_COMMIT.match(subject)}
-        return made.union(self._git("rev-list", "--first-parent", self._unlanded, "--").split())
+        return made.intersection(self._on_no_other_ref(made)) | self._on_no_other_ref([self._start])
+
+    def _on_no_other_ref(self, tips: Iterable[str]) -> set[str]:
+        """When the agent began. It may have merged another branch, or been rebased on it."""
+        others = (f"^{tip}" for ref, tip in self._before.commits.items() if ref not in self._own)
+        revisions = "\n".join([*tips, *others]).encode()
+        return set(self._git("rev-list", "--ignore-missing", "--stdin", stdin=revisions).split())
 
     def _reverted(self, moves: list[_Move], tip: str) -> str | None:
         git = self._git

@@ -9,6 +9,7 @@ from pathlib import Path
 from taskgraph_git.git.command import Git, literal
 from taskgraph_git.git.status import status_of
 from taskgraph_git.git.trees import changed_paths
+from taskgraph_git.guard.escort import Doings
 from taskgraph_git.guard.kept import copy_file, kept_folder
 from taskgraph_git.run.run import Run
 from taskgraph_git.tasks.disk import state_of
@@ -23,17 +24,30 @@ class UserEdits:
 
     def copy(self, paths: Collection[str]) -> None:
         """Copies last for the run, so a file is copied again only once it has changed."""
-        for old in set(self._copied()).difference(paths):
+        for old in set(_files_in(self._copies)).difference(paths):
             (self._copies / old).unlink()
         for path in paths:
             if state_of(self._copies / path) != state_of(self._top / path):
                 copy_file(self._top / path, self._copies / path)
 
-    def restore(self, before: str) -> list[str]:
-        """`before` is the commit on which they were made. Returns the paths that it wrote."""
-        touched = [path for path in self._copied() if not self._is_as_copied(path)]
+    def unchanged(self) -> list[str]:
+        """Those that hold what they did, even if they were written anew."""
+        return [path for path in _files_in(self._copies) if self._is_as_copied(path)]
+
+    def restore(self, before: str, doings: Doings) -> None:
+        """`before` is the commit on which they were made."""
+        commands = (
+            sorted(doings.discarded.glob("*"), key=os.path.getmtime) if doings.discarded else []
+        )
+        touched = [path for path in self._changed() if path not in doings.stashed_by_user]
+        if doings.is_long_ago:
+            touched = [path for path in touched if any((each / path).exists() for each in commands)]
+        self._put_back(before, touched)
+        self._keep_discarded(commands)
+
+    def _put_back(self, before: str, touched: list[str]) -> None:
         if not touched:
-            return []
+            return
         still_changed = set(status_of(self._git).changed)
         committed = set(changed_paths(self._git, before, "HEAD")) if before else set()
         restored, kept = [], []
@@ -55,13 +69,27 @@ class UserEdits:
             else:
                 kept.append(path)  # It may be the user who has changed it.
         if names := ", ".join(restored[:10]):
-            self._run.notice(f"The agent undid your uncommitted edits, which are put back: {names}")
+            self._run.notice(f"Your uncommitted edits were undone, and are put back: {names}")
         self._keep(kept)
-        return restored
+
+    def _keep_discarded(self, commands: list[Path]) -> None:
+        """What the agent's git discarded, of which the user may have written some meanwhile."""
+        target, names = kept_folder(self._run, "discarded"), {}
+        for number, copies in enumerate(commands, 1):
+            for path in _files_in(copies):
+                known = (self._copies / path, self._top / path)
+                if not any(_are_alike(copies / path, each) for each in known):
+                    copy_file(copies / path, target / str(number) / path)
+                    names[path] = True
+        if names:
+            self._run.notice(
+                f"The agent discarded uncommitted changes to {', '.join([*names][:10])}. "
+                f"In case they were yours, they are kept in {target}."
+            )
 
     def keep_what_differs(self) -> None:
         """After a run that was killed. The user may have changed them since."""
-        self._keep([path for path in self._copied() if not self._is_as_copied(path)])
+        self._keep(self._changed())
         self.forget()
 
     def forget(self) -> None:
@@ -78,17 +106,11 @@ class UserEdits:
             f"worked. The earlier versions are in {folder}."
         )
 
-    def _copied(self) -> Iterator[str]:
-        for folder, folders, files in os.walk(self._copies):
-            links = [name for name in folders if os.path.islink(os.path.join(folder, name))]
-            yield from (str(Path(folder, name).relative_to(self._copies)) for name in files + links)
+    def _changed(self) -> list[str]:
+        return [path for path in _files_in(self._copies) if not self._is_as_copied(path)]
 
     def _is_as_copied(self, path: str) -> bool:
-        file, copy = self._top / path, self._copies / path
-        if file.is_symlink() or copy.is_symlink():
-            return file.is_symlink() and copy.is_symlink() and file.readlink() == copy.readlink()
-        is_same = state_of(file) == state_of(copy)
-        return is_same or (file.is_file() and filecmp.cmp(file, copy, shallow=False))
+        return _are_alike(self._top / path, self._copies / path)
 
     def _is_in(self, commit: str, path: str) -> bool:
         return bool(commit and self._git("ls-tree", commit, "--", literal(path)))
@@ -104,3 +126,17 @@ class UserEdits:
         done = Git(self._top).attempt("merge-file", "-p", "-q", str(file), str(base), str(copy))
         base.unlink()
         return None if done.returncode else done.stdout
+
+
+def _files_in(top: Path) -> Iterator[str]:
+    for folder, folders, files in os.walk(top):
+        links = [name for name in folders if os.path.islink(os.path.join(folder, name))]
+        yield from (str(Path(folder, name).relative_to(top)) for name in files + links)
+
+
+def _are_alike(one: Path, other: Path) -> bool:
+    if one.is_symlink() or other.is_symlink():
+        return one.is_symlink() and other.is_symlink() and one.readlink() == other.readlink()
+    if not (one.is_file() and other.is_file()):
+        return False
+    return state_of(one) == state_of(other) or filecmp.cmp(one, other, shallow=False)

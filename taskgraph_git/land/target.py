@@ -141,7 +141,7 @@ class LocalBranch:
     @cached_property
     def _signing(self) -> list[str]:
         # commit-tree does not read this setting.
-        return ["-S"] if self.git.maybe("config", "--type=bool", "commit.gpgsign") == "true" else []
+        return self.git.signing_flags()
 
     def _keep(self, name: str, spine: Spine) -> Spine:
         self._spines = {name: spine, **dict(islice(self._spines.items(), _SPINES_KEPT))}

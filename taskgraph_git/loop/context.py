@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from taskgraph_git.agent.backend import Access, Outcome, Request
 from taskgraph_git.agent.invoke import Agents
-from taskgraph_git.guard.escort import Escort
+from taskgraph_git.guard.escort import Doings, Escort
 from taskgraph_git.guard.protected import Protected
 from taskgraph_git.land.checks import Checks
 from taskgraph_git.land.target import LocalBranch
@@ -62,7 +62,7 @@ class Job:
         self.report = Report(context.run, context.records, step.work)
         self.result = Result()
         self.harm: list[str] = []  # What its agents did past the guards.
-        self.own_commits: set[str] | None = None
+        self.doings = Doings()
 
     @property
     def worktree(self) -> Worktree:
@@ -75,19 +75,27 @@ class Job:
         return self.context.target
 
     def note(self, event: Event) -> None:
-        self.result.events.append(event)
+        """It may quote a hook or a reviewer, and goes into the journal and the next prompt."""
+        mask = self.run.secrets.mask
+        self.result.events.append(replace(event, reason=mask(event.reason), text=mask(event.text)))
 
     def invoke(self, request: Request) -> Outcome:
         if request.access is not Access.ALL or self.run.project.checkout is None:
             return self._invoke(request)
-        escort = Escort(self.run, request.site, self.report.folder.path, self.work.branch)
-        placeholders = self.context.agents.backend.placeholders if self.run.sandbox else ()
+        work, place = self.work, self.workspace.place
+        escort = Escort.begin(self.run, work.name, request.site.folder, self.report.folder.path)
         try:
-            return self._invoke(replace(request, site=escort.begin(self.work.name, placeholders)))
+            own, commits = escort.own_refs(work.branch), place.own_commits or ()
+            site = escort.fence.put_up(request.site, own, commits, self._placeholders(request))
+            return self._invoke(replace(request, site=site))
         finally:
             target = self.context.target
-            self.harm += escort.end(self.workspace.place.base, target.own_commits if target else ())
-            self.own_commits = escort.commits
+            self.harm += escort.end(work.branch, place.base, target.own_commits if target else ())
+            self.doings = escort.doings
+
+    def _placeholders(self, request: Request) -> list[str]:
+        backend = self.context.agents.backend
+        return backend.placeholder_rules(request.site.folder) if self.run.sandbox else []
 
     def _invoke(self, request: Request) -> Outcome:
         outcome = self.context.agents.invoke(request)

@@ -38,8 +38,8 @@ def develop(job: Job) -> Event:
     setup = developer_setup(score, context.options, job.run.settings)
     outcome = _run(job, job.workspace.enter().with_env(report.variables), setup, score)
 
+    mistake = _repair(job)  # First, because a commit of ours on top would forbid any rewriting.
     after = _take_in(job, before)
-    mistake = _repair(job)
     task = (after.locate(work.ref) or task) if work.has_task else None
     statuses = report.statuses(task) if task else {}
     verdict = verdict_in(work, task, statuses, job.assignment.subtasks) if task else None
@@ -67,7 +67,7 @@ def develop(job: Job) -> Event:
 
 def _repair(job: Job) -> Event | None:
     try:
-        job.workspace.after_developer(job.own_commits)
+        job.workspace.after_developer(job.doings)
     except Mistake as mistake:
         return Event(Kind.MISTAKE, str(mistake))
     except Harm as harm:
@@ -111,11 +111,12 @@ def _take_in(job: Job, before: Graph) -> Graph:
     if is_in_place:
         stored = job.run.project.read().graph(job.run.tag)
         has_erased = records.note_erased_receipts(before, stored)
+        job.report.tidy_live_file(before, stored, job.workspace.place)
         if job.work.has_task:
             job.report.take_from_live_file()
         elif has_erased:
             records.release([])
-    job.report.merge_edits(job.workspace)
+    job.report.merge_edits(None if is_in_place else job.workspace)
     return job.context.graph()
 
 

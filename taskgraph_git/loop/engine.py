@@ -47,6 +47,7 @@ def run_loop(agents: Agents, options: Options, branch: str | None, ask: Ask | No
         run.emit(
             "loop_started", workers=options.workers, iterations=limit, maxCost=options.max_cost
         )
+        preflight.say_if_uncapped(run)
         for text in preflight.notices(run, options, graph, works):
             run.notice(text)
         _schedule(context, limits)
@@ -58,6 +59,13 @@ def run_loop(agents: Agents, options: Options, branch: str | None, ask: Ask | No
     run.ending = limits.ending or why_nothing_is_left(
         graph, journals.by_task(graph), options, branch
     )
+
+
+def try_confinement(agents: Agents, options: Options, branch: str | None) -> None:
+    """Raises if that breaks the check, so that not even a plan is paid for."""
+    if options.verify and (agents.run.sandbox or agents.run.secrets.withheld):
+        with _context(agents, options, branch) as context:
+            Rehearsal(context).try_confinement()
 
 
 @contextmanager
@@ -72,12 +80,12 @@ def _context(agents: Agents, options: Options, branch: str | None) -> Iterator[C
             # A sequential run follows its agents to whichever branch they are on.
             target = LocalBranch(run, "HEAD" if mode.in_place else branch)
         private_files = _learn_secrets(run)
+        records = Records(run, target)
+        recover(run, records, target)
         if mode.in_place and run.project.checkout:
             edits = UserEdits(run, run.git(run.project.checkout))
             edits.keep_what_differs()
             stack.callback(edits.forget)
-        records = Records(run, target)
-        recover(run, records, target)
         pool = checks = None
         if run.project.checkout and mode.is_gated and not options.picks_own_work:
             pool = stack.enter_context(closing(Pool(run, options.verify)))
@@ -106,7 +114,11 @@ def _learn_secrets(run: Run) -> list[str]:
         return []
     git = run.git(checkout)
     names = files_with_secrets(run, git)
-    run.secrets.learn(git.commit_id("HEAD"), {name: checkout / name for name in names})
+    # Unfinished work in the checkout is on the branch, and has not been accepted.
+    begun = [work.place for work in Journals(run.project).all() if work.branch is None]
+    oldest = min(begun, key=lambda place: place.opened_at).base if begun else ""
+    start = (oldest and git.commit_id(oldest)) or git.commit_id("HEAD")
+    run.secrets.learn(start, {name: checkout / name for name in names})
     return names
 
 

@@ -18,6 +18,8 @@ def fault_in_finished_work(
     except Mistake as mistake:
         return Event(Kind.MISTAKE, str(mistake))
     if is_approved:
+        if isinstance(workspace, InPlace):
+            workspace.reinstate(job.assignment.subject)
         return None
     # In a worktree all is committed by now, and a stash may be meant, so it is asked only once.
     was_asked = work.branch and Kind.MISPLACED_WORK in work.strikes.warnings
@@ -27,7 +29,7 @@ def fault_in_finished_work(
     if changes is None:
         return None
     # With nothing to judge it, uncommitted work in the user's checkout is theirs to commit.
-    is_uncommitted = not work.gated and workspace.place.leftovers
+    is_uncommitted = not work.gated and _left_out(job)
     if not (changes.paths or is_uncommitted or needs_no_changes):
         return _changed_nothing(job)
     return touched_protected(job, changes) or _left_files_out(job, changes)
@@ -72,8 +74,14 @@ def _changed_nothing(job: Job) -> Event:
     return Event(Kind.CHANGED_NOTHING, "; ".join(["it has changed nothing", *seen]), advice)
 
 
+def _left_out(job: Job) -> list[str]:
+    """Without the files on which the user is working."""
+    place = job.workspace.place
+    return [path for path in place.leftovers if path not in place.users_files]
+
+
 def _left_files_out(job: Job, changes: Changes) -> Event | None:
-    work, leftovers = job.work, job.workspace.place.leftovers
+    work, leftovers = job.work, _left_out(job)
     if not leftovers:
         return None
     names = ", ".join(leftovers[:_MOST_NAMED])

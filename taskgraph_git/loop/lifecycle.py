@@ -91,7 +91,7 @@ def keeps_journal(work: Work) -> bool:
     if work.branch:
         return keeps_branch(work)
     if work.hold in SET_ASIDE:
-        return bool(work.feedback or work.place.own_paths)
+        return bool(work.feedback or work.place.own_paths or work.place.leftovers)
     has_begun = work.place.own_paths or work.place.leftovers or (work.gated and work.place.base)
     is_judged_later = work.is_finished or work.owes_check or has_begun
     return bool(work.feedback or work.last_answer or is_judged_later)

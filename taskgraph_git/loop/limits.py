@@ -3,23 +3,20 @@
 Nothing here blocks, and only the scheduler's thread calls it.
 """
 
-import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 from itertools import count
 
-from taskgraph_git.agent.backend import EXTRA_USAGE, Outcome, OutcomeKind
+from taskgraph_git.agent.backend import Outcome, OutcomeKind
+from taskgraph_git.agent.pauses import Pauses
+from taskgraph_git.errors import TaskgraphError
 from taskgraph_git.loop.max_cost import Ask, MaxCost
 from taskgraph_git.loop.options import Options
 from taskgraph_git.run.run import Ending, Run
 from taskgraph_git.spend.budget import Shares
 
-# The longest limit of a subscription is a week.
-_LONGEST_WAIT_SECONDS = 8 * 24 * 3600
 _ERRORS_IN_A_ROW = 3
-# After each 429 in a row. Claude Code has already retried for some minutes by itself.
-_THROTTLE_SECONDS = (5, 15, 60, 120, 300, 600, 900, 1800, 1800)
 
 
 @dataclass(frozen=True)
@@ -45,8 +42,7 @@ class Limits:
         self._max_cost = MaxCost(run, options, ask, self._announce)
         self._permits: list[Permit] = []
         self._admitted = self._numbered = self._outages = self._failed_reviews = 0
-        self._throttles = 0
-        self._paused_until = 0.0
+        self._pauses = Pauses(run)
         self.open_tasks = 1
         self.is_halted = False
         self.ending: Ending | None = None  # Why an agent was turned away for good.
@@ -137,7 +133,7 @@ class Limits:
             self._numbered -= 1
 
     def _denial(self, role: str) -> Denial | None:
-        is_developer, is_paused = role == "developer", time.time() < self._paused_until
+        is_developer, is_paused = role == "developer", self._pauses.seconds_left > 0
         if self.is_closed:
             return Denial.FOR_GOOD
         if (is_paused or (is_developer and self._mode.in_place)) and self.is_asked_to_stop():
@@ -172,41 +168,14 @@ class Limits:
 
     def _react(self, outcome: Outcome) -> None:
         self._outages = self._outages + 1 if outcome.kind is OutcomeKind.OUTAGE else 0
-        if outcome.succeeded:
-            self._throttles = 0
         if outcome.kind is OutcomeKind.REFUSED:
             self.halt(outcome.error, outcome.hint)
         elif self._outages >= _ERRORS_IN_A_ROW:
             self.halt(f"Three errors in a row: {outcome.error}", "Run this again later.")
-        elif outcome.kind is OutcomeKind.THROTTLED:
-            self._back_off(outcome)
-        elif outcome.kind is OutcomeKind.LIMIT or (
-            outcome.is_extra_usage and not self._run.has_cap
-        ):
-            self._pause(outcome)
-
-    def _back_off(self, outcome: Outcome) -> None:
-        if time.time() < self._paused_until:
-            return  # Another worker has met the same one.
-        if self._throttles == len(_THROTTLE_SECONDS):
-            self.halt(f"The API keeps limiting requests: {outcome.error}", "Run this again later.")
-            return
-        self._paused_until = time.time() + _THROTTLE_SECONDS[self._throttles]
-        self._throttles += 1
-        self._run.emit("paused", until=self._paused_until, cause="The API is limiting requests")
-
-    def _pause(self, outcome: Outcome) -> None:
-        now, reset = time.time(), outcome.resets_at or 0
-        # A reset that has passed and changed nothing must not start a tight loop.
-        is_stale = 0 < self._paused_until < now and reset < now
-        if not reset or reset > now + _LONGEST_WAIT_SECONDS or is_stale:
-            hint = "Run this again after it resets."
-            if outcome.is_extra_usage:
-                hint = "Run this again after it resets, or with --max-budget-usd to pay."
-            self.halt(f"Usage limit reached: {outcome.error or EXTRA_USAGE}", hint)
-        elif reset + 1 > self._paused_until:
-            self._paused_until = reset + 1
-            self._run.emit("paused", until=self._paused_until, cause="Usage limit reached")
+        try:
+            self._pauses.learn_from(outcome)
+        except TaskgraphError as error:
+            self.halt(error.message, error.hint)
 
     def _announce(self) -> None:
         self._run.emit("limits", iterations=self._iterations, maxCost=self._max_cost.cap)

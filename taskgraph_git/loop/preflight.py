@@ -11,8 +11,10 @@ from taskgraph_git.git.submodules import submodules
 from taskgraph_git.loop.options import Options
 from taskgraph_git.loop.work import Work
 from taskgraph_git.run.run import Run
+from taskgraph_git.spend.budget import FLOOR
 from taskgraph_git.tasks import queries
 from taskgraph_git.tasks.graph import Graph
+from taskgraph_git.tasks.money import dollars
 from taskgraph_git.tasks.project import Project
 
 
@@ -76,9 +78,14 @@ def _refuse_branch_in_the_way(git: Git) -> None:
         )
 
 
-def notices(run: Run, options: Options, graph: Graph, works: Mapping[str, Work]) -> Iterator[str]:
+def say_if_uncapped(run: Run) -> None:
     if not run.has_cap:
-        yield "This run has no cap. Give --max-budget-usd USD, or set loop.maxBudgetUsd."
+        run.notice_once("This run has no cap. Give --max-budget-usd USD, or set loop.maxBudgetUsd.")
+
+
+def notices(run: Run, options: Options, graph: Graph, works: Mapping[str, Work]) -> Iterator[str]:
+    if run.budget and run.budget < FLOOR:
+        yield f"No agent starts with less than {dollars(FLOOR)}, which is more than the cap."
     if options.task_id and (waits := queries.waiting_on(graph.get(options.task_id))):
         yield f"Task {options.task_id} depends on {', '.join(waits)}, which is not done."
     for task_id, work in works.items():

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from taskgraph_git.land.target import LocalBranch
 from taskgraph_git.loop.lifecycle import SET_ASIDE, own_key, statuses_for
-from taskgraph_git.loop.work import Work
+from taskgraph_git.loop.work import Hold, Work
 from taskgraph_git.run.run import Run
 from taskgraph_git.spend.view import RunView
 from taskgraph_git.tasks import edits, marks, notes
@@ -91,7 +91,7 @@ def _write_statuses(project: Project, task: Task, work: Work) -> None:
         is_news = key == own and status not in OPEN
         if part.status != status and (is_news or not changes.has_changed(key, part)):
             edits.set_field(part, "status", status)
-        if key == own and work.hold in SET_ASIDE:
+        if key == own and work.hold in (*SET_ASIDE, Hold.ATTENTION):
             edits.add_note(part, notes.SET_ASIDE + _one_line(work.reason))
     if work.branch is None and "done" in work.subtasks.values() and task.status == "pending":
         edits.set_field(task, "status", "in-progress")  # So that its other subtasks are ready.

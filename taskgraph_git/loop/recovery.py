@@ -5,6 +5,7 @@ from pathlib import Path
 
 from taskgraph_git.agent.watchdog import clear_up
 from taskgraph_git.git.command import Git
+from taskgraph_git.guard.escort import Escort
 from taskgraph_git.land.target import LocalBranch
 from taskgraph_git.loop.claims import FileClaims
 from taskgraph_git.loop.events import Event, Kind
@@ -22,7 +23,8 @@ from taskgraph_git.tasks import disk
 from taskgraph_git.tasks.graph import Task
 from taskgraph_git.tasks.project import Project
 from taskgraph_git.workspace import trash
-from taskgraph_git.workspace.base import Place
+from taskgraph_git.workspace.base import Harm, Mistake, Place
+from taskgraph_git.workspace.in_place import InPlace
 
 # Finished work stays in review, because the dead run may have had a check.
 _CAUTIOUS = Mode(has_check=True)
@@ -81,9 +83,11 @@ def _wind_down(
     run: Run, records: Records, target: LocalBranch | None, work: Work, task: Task
 ) -> Work:
     """Apply what the dead run would have learned next, and stop the work."""
+    work, objections = _look_at_its_agent(run, work)
     events = []
     if work.claimed and work.action in (None, Action.DEVELOP):
         events += _last_report(run, records, work)
+    events += objections
     if work.claimed and work.place.has_worktree:
         merging = work.place.merging or (work.place.head if work.action in _MERGING else "")
         place = replace(work.place, has_loose_work=True, merging=merging)
@@ -95,6 +99,28 @@ def _wind_down(
     for event in (*events, Event(Kind.STOPPED)):
         work = advance(work, event, _CAUTIOUS)
     return work
+
+
+def _look_at_its_agent(run: Run, work: Work) -> tuple[Work, list[Event]]:
+    """What the guards do when an agent ends, for one that ended with its run."""
+    escort = Escort.cut_off(run, work.name)
+    if escort is None:
+        return work, []
+    harm, events = escort.end(work.branch, work.place.base, ()), []
+    if work.branch is None and escort.fence.in_checkout:
+        workspace = InPlace(run, work.place, (), is_judged=work.gated)
+        try:
+            workspace.after_developer(escort.doings)
+        except Mistake as mistake:
+            events.append(Event(Kind.MISTAKE, str(mistake)))
+        except Harm as error:
+            harm.append(str(error))
+        # The user may have changed any of them since.
+        place = workspace.place
+        work = replace(work, place=replace(place, users_files=place.users_files + place.leftovers))
+    if harm:
+        events.append(Event(Kind.DID_HARM, "; ".join(harm)))
+    return work, events
 
 
 def _last_report(run: Run, records: Records, work: Work) -> list[Event]:

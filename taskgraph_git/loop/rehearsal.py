@@ -40,6 +40,14 @@ class Rehearsal:
                 self._check_branch(target, checks)
         self._last_denial.remember(None)
 
+    def try_confinement(self) -> None:
+        """For a project in which the check may not be able to pass yet."""
+        target, checks = self._context.target, self._context.checks
+        if target and checks:
+            tip = target.position().tip
+            if not (result := checks.run_once(tip)).ok and not self._run.interrupted.is_set():
+                self._refuse_if_denied(checks, tip, result)
+
     def _try_recording(self, target: LocalBranch) -> None:
         try:
             target.rehearse()
@@ -88,7 +96,8 @@ class Rehearsal:
             raise TaskgraphError(
                 f"Before any work, {checks.complaint(result, 2000)}",
                 f"No agent was started. Make it pass in a fresh checkout of {target.name} "
-                "(loop.setupCommand can install what it needs), or change --verify.",
+                "(loop.setupCommand can install what it needs), or change --verify. "
+                + what_is_denied(self._run),
             )
 
     def _check_in_place(self, checks: Checks) -> None:
@@ -103,7 +112,7 @@ class Rehearsal:
             raise checks.needs_uncommitted_files(result)
         self._run.notice(
             f"Before any work, {checks.complaint(result, 1000)}\n"
-            "No task is held to this check until it has passed once."
+            "No task is held to this check until it has passed once. " + what_is_denied(self._run)
         )
 
     def _refuse_if_denied(self, checks: Checks, tip: str, result: CommandResult) -> None:

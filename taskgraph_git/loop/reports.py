@@ -11,10 +11,10 @@ from taskgraph_git.merge.files import merge_files
 from taskgraph_git.run.run import Run
 from taskgraph_git.tasks.fields import OPEN, SAID_FINISHED, WITHDRAWN
 from taskgraph_git.tasks.file import TasksFile
-from taskgraph_git.tasks.graph import Task, TaskRef
+from taskgraph_git.tasks.graph import Graph, Task, TaskRef
 from taskgraph_git.tasks.reports import REPORT_VARIABLE, ReportFolder
 from taskgraph_git.tasks.running import Changes, parts_of
-from taskgraph_git.workspace.base import TaskEdits, Workspace
+from taskgraph_git.workspace.base import Place, TaskEdits, Workspace
 
 _UNDER_WAY = ("in-progress", "review", "done")
 
@@ -60,6 +60,20 @@ class Report:
                 if key in work.prior and is_by_hand and part.status in _UNDER_WAY:
                     self._take_status(part, work.prior[key])
 
+    def tidy_live_file(self, before: Graph, stored: Graph, place: Place) -> None:
+        """An agent in the checkout can write secrets and new tasks there by hand."""
+        run, path = self._run, self._run.project.tasks_path
+        if run.secrets.source_of_one_in(path.read_bytes()):
+            with run.project.editing() as file:
+                masked = self._without_secrets(TaskEdits(b"", path.read_bytes()))
+                file.replace(TasksFile(masked).value)
+        # Our commands give a task a uid, and a pull or a switch of branch can bring any.
+        new = [task for task in stored.tasks if not (task.ref.uid or before.locate(task.ref))]
+        if new and place.head in (place.before, *(place.own_commits or ())):
+            with run.project.editing() as file:
+                for task in filter(None, (file.locate(each.ref) for each in new)):
+                    self._defer(task)
+
     def statuses(self, task: Task) -> dict[str, str]:
         """Of the task under "", and of its subtasks under their own ids."""
         keys = {part: key for key, part in parts_of(task).items()}
@@ -102,10 +116,13 @@ class Report:
             for task in list(theirs.graph(tag).tasks):
                 old = base.graph(tag).locate(task.ref) if tag in base.tags else None
                 if old is None:
-                    self._run.notice(f'An agent has added "{task.title}", which is deferred.')
-                    task.edit()["status"] = "deferred"
-                elif old.status == "deferred" and task.status in OPEN:
+                    self._defer(task)
+                elif old.status not in OPEN and task.status in OPEN:
                     task.edit()["status"] = old.raw["status"]
+
+    def _defer(self, task: Task) -> None:
+        self._run.notice(f'"{task.title}" was added while an agent worked, and is deferred.')
+        task.edit()["status"] = "deferred"
 
     def _take_statuses_out(self, base: TasksFile, theirs: TasksFile) -> None:
         old_graph, new_graph = base.graph(self._run.tag), theirs.graph(self._run.tag)

@@ -95,9 +95,10 @@ def _check(job: Job) -> Event:
     if not is_to_blame:
         return Event(Kind.CHECK_PASSED)
     complaint = checks.complaint(result)
-    if place.leftovers:
-        names = ", ".join(place.leftovers[:10])
+    if names := ", ".join(place.leftovers[:10]):
         complaint += f"\nIt runs on the commit, and these are not committed: {names}"
+    if names := ", ".join(place.swept_up[:10]):
+        complaint += f"\nThese are the user's, and land only if you add them by name: {names}"
     return Event(Kind.CHECK_FAILED, complaint)
 
 

@@ -84,7 +84,7 @@ class Journals:
         if journal["branch"]:
             journal["folder"] = str(self._project.folder / "worktrees" / journal["name"])
         else:
-            journal |= {"is_unseen": True, "before": journal["base"]}
+            journal["own_commits"] = None
 
 
 def _work_from(journal: Json) -> Work:

@@ -6,6 +6,7 @@ from typing import TypeVar
 
 from taskgraph_git.agent.backend import Access, Request
 from taskgraph_git.agent.invoke import Agents
+from taskgraph_git.agent.pauses import Pauses
 from taskgraph_git.agent.prompting import instructions, with_data
 from taskgraph_git.errors import TaskgraphError
 from taskgraph_git.merge.files import merge_files
@@ -24,8 +25,11 @@ _UNCHANGED = "The tasks file was not changed."
 
 
 class Planner:
-    def __init__(self, agents: Agents, model: str | None = None) -> None:
-        self._agents = agents
+    def __init__(
+        self, agents: Agents, model: str | None = None, *, is_patient: bool = False
+    ) -> None:
+        """One that `is_patient` has nobody waiting for it, and sits out a usage limit."""
+        self._agents, self._pauses = agents, Pauses(agents.run, waits_for_resets=is_patient)
         run = self.run = agents.run
         self._setup = Setup(model).over(run.settings.role("planner"))
         self._base = run.project.read()
@@ -92,6 +96,7 @@ class Planner:
 
     def _answer(self, prompt: str, schema: str, task_id: str) -> Json:
         run = self.run
+        run.interrupted.wait(self._pauses.seconds_left)
         left = run.budget and run.budget - run.spent
         if run.interrupted.is_set():
             raise TaskgraphError("Interrupted.", _UNCHANGED)
@@ -108,6 +113,8 @@ class Planner:
             task_id=task_id,
         )
         outcome = self._agents.invoke(request)
+        if outcome.structured is None and self._pauses.learn_from(outcome):
+            return self._answer(prompt, schema, task_id)
         if outcome.structured is None:
             cause = outcome.error or "The model gave no answer in the form that was asked for."
             cause = f"Task {task_id}: {cause}" if task_id else cause

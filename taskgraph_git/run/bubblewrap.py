@@ -26,11 +26,15 @@ _PERSONAL_SOCKET = re.compile(
 _BINDS = {Right.READ: "--ro-bind-try", Right.WRITE: "--bind-try"}
 
 
-def wrap(argv: Sequence[str], folder: Path, ordered: Sequence[Rule]) -> list[str]:
+def wrap(
+    argv: Sequence[str], folder: Path, ordered: Sequence[Rule], *, is_offline: bool = False
+) -> list[str]:
     words = ["--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc", "--cap-drop", "ALL"]
     if os.getuid() == 0:
         words += ["--cap-add", "CAP_SETFCAP"]  # Without it, root can start no sandbox inside.
     words += ["--unshare-pid", "--unshare-ipc"]
+    if is_offline:
+        words.append("--unshare-net")
     for right, path in ordered:
         if right is not Right.HIDE:
             words += [_BINDS[right], str(path), str(path)]

@@ -90,6 +90,7 @@ def environment(run: Run, site: Site) -> dict[str, str]:
     env = scrubbed_environment()
     for name in run.secrets.withheld:
         env.pop(name, None)
+    env |= run.secrets.stand_ins
     for name, value in {**dict.fromkeys(AGENT_VARIABLES, ""), **site.env}.items():
         if value:
             env[name] = value

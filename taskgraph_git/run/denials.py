@@ -4,7 +4,7 @@ import json
 import os
 import re
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
 from taskgraph_git.config import Settings
@@ -17,6 +17,8 @@ from taskgraph_git.tasks.project import Project
 # A path may have spaces, so each start of one is tried with every possible end.
 _PATH_START = re.compile(r"(?<![\w./])(?=(/[^\n:'\"]+))")
 _READ_ONLY = re.compile(r"^.*(Read-only file system|EROFS).*$", re.MULTILINE)
+_NOT_FOUND = re.compile(r"^.*(No such file|not found|ENOENT).*$", re.MULTILINE | re.IGNORECASE)
+_LACKS = r".*(?i:KeyError|unbound|undefined|missing|required|not set|must be set)"
 _MOST_NAMED = 5
 
 
@@ -25,33 +27,47 @@ def denial_of(
 ) -> TaskgraphError | None:
     """For `what`, which has failed with that output.
 
-    `passes` tries it again with more rights, which --sandbox never gives.
+    `passes` tries it again. No real secret is ever handed to it for that.
     """
-    withheld, sandbox = list(run.secrets.withheld), run.sandbox
-    said = f"\n{output[-2000:]}".rstrip()
-    with _variables_passed(run):
-        if withheld and not run.is_wholly_confined and passes():
-            names = [name for name in withheld if name in output] or withheld
-            return TaskgraphError(
-                f"{what} fails without variables that look like secrets: {', '.join(names)}{said}",
-                "No agent was started. Name those that it needs in loop.passEnv.",
-            )
-        if sandbox is None:
-            return None
-        if written := _READ_ONLY.search(output):
-            return TaskgraphError(
-                f"{what} writes outside its worktree, which the sandbox denies: {written[0]}",
-                f"No agent was started. Name it in loop.unconfinedCommands. {WITHOUT_IT}",
-            )
-        hidden = [str(path) for path in _paths_in(output) if sandbox.hides(path)]
-        with sandbox.showing_all():
-            if not (hidden if sandbox.is_whole else passes()):
-                return None
+    sandbox, said = run.sandbox, f"\n{output[-2000:]}".rstrip()
+    if names := _missing_variables(run, f"{what}\n{output}", passes):
+        return TaskgraphError(
+            f"{what} fails without variables that look like secrets: {', '.join(names)}{said}",
+            "No agent was started. Name those that it needs in loop.passEnv.",
+        )
+    if sandbox is None:
+        return None
+    if written := _READ_ONLY.search(output):
+        return TaskgraphError(
+            f"{what} writes outside its worktree, which the sandbox denies: {written[0]}",
+            f"No agent was started. Name it in loop.unconfinedCommands. {WITHOUT_IT}",
+        )
+    missed = "\n".join(found[0] for found in _NOT_FOUND.finditer(output[-4000:]))
+    hidden = [str(path) for path in _paths_in(missed) if sandbox.hides(path)]
+    if not hidden and (sandbox.is_whole or not _passes_only_with(sandbox.showing_all(), passes)):
+        return None
+    hidden = hidden or [str(path) for path in _paths_in(output) if sandbox.hides(path)]
     names_it = ", ".join(dict.fromkeys(hidden[:_MOST_NAMED])) or "in your home, checkout or /tmp"
     return TaskgraphError(
         f"{what} needs files that the sandbox hides: {names_it}{said}",
         f"No agent was started. Name them in loop.sandboxPaths. {WITHOUT_IT}",
     )
+
+
+def _missing_variables(run: Run, text: str, passes: Callable[[], bool]) -> list[str]:
+    withheld = run.secrets.withheld
+    named = [name for name in withheld if re.search(rf"\b{re.escape(name)}\b", text)]
+    if withheld and _passes_only_with(_stand_ins(run), passes):
+        return named or withheld
+    # It may need the real value, and then it says which variable it lacks.
+    return [name for name in named if re.search(rf"^(?=.*{re.escape(name)}){_LACKS}", text, re.M)]
+
+
+def _passes_only_with(more: AbstractContextManager[None], passes: Callable[[], bool]) -> bool:
+    with more:
+        if not passes():
+            return False
+    return not passes()  # It may just be flaky.
 
 
 def what_is_denied(run: Run) -> str:
@@ -65,12 +81,12 @@ def what_is_denied(run: Run) -> str:
 
 
 @contextmanager
-def _variables_passed(run: Run) -> Iterator[None]:
-    withheld, run.secrets.withheld = run.secrets.withheld, []
+def _stand_ins(run: Run) -> Iterator[None]:
+    run.secrets.stand_ins = dict.fromkeys(run.secrets.withheld, "withheld")
     try:
         yield
     finally:
-        run.secrets.withheld = withheld
+        run.secrets.stand_ins = {}
 
 
 def _paths_in(output: str) -> Iterator[Path]:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from taskgraph_git.config import Settings
@@ -29,6 +30,7 @@ class Layout:
         named = (os.environ.get(name) for name in ("XDG_RUNTIME_DIR", "XDG_CONFIG_HOME"))
         paths = (Path.home(), Path("/run/user"), *map(Path, filter(None, named)), *personal)
         self._personal = [path for path in map(Path.resolve, paths) if path != path.parent]
+        self._personal += _users_worktrees(project, self.worktrees)
         self._wanted: set[Path] = set()
         self._readable: dict[tuple[Path, ...], list[Path]] = {}
 
@@ -96,8 +98,29 @@ class Layout:
         own = own.resolve()
         if own.parent == common / "worktrees":
             yield Rule(Right.WRITE, own)
-        modules = [config.parent for config in common.glob("modules/*/config")]
+        modules = list(_git_folders_in(common / "modules"))
         for git_dir in (common, own, *modules):
             if git_dir in modules:
                 yield Rule(Right.WRITE, git_dir)
             yield from (Rule(Right.READ, git_dir / name) for name in _GIT_SETTINGS)
+
+
+def _git_folders_in(modules: Path) -> Iterator[Path]:
+    """A submodule's name may have slashes, and it may have submodules of its own."""
+    for folder, folders, files in os.walk(modules):
+        if "HEAD" in files:
+            folders[:] = [name for name in folders if name == "modules"]
+            yield Path(folder)
+
+
+def _users_worktrees(project: Project, ours: Path) -> Iterator[Path]:
+    """Those beside the checkout."""
+    checkout, common = project.checkout, project.git_common_dir
+    if not (checkout and common):
+        return
+    for pointer in common.glob("worktrees/*/gitdir"):
+        with suppress(OSError):
+            top = (pointer.parent / os.fsdecode(pointer.read_bytes()).rstrip("\n")).resolve().parent
+            is_apart = not (top.is_relative_to(checkout) or checkout.is_relative_to(top))
+            if is_apart and not top.is_relative_to(ours):
+                yield top

@@ -2,10 +2,12 @@
 
 import os
 import re
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 
 from taskgraph_git.run.secrets import secrets_in, text_of_settings
+from taskgraph_git.tasks.project import Project
 
 _REGISTRIES = (
     *("registry.npmjs.org", "registry.yarnpkg.com", "repo.yarnpkg.com", "nodejs.org", "jsr.io"),
@@ -26,6 +28,7 @@ _SETTINGS_FILES = (
 _MIRROR_VARIABLE = re.compile(r".*(_REGISTRY|_INDEX|_INDEX_URL)|GOPROXY", re.IGNORECASE)
 _CERTIFICATE_VARIABLE = re.compile(r".*(CERT|CERTS|CERT_FILE|CERT_DIR|CA_BUNDLE|CAINFO)")
 _HOST = re.compile(r"https?://(?:[^/\s@]*@)?([a-z0-9][a-z0-9.-]*\.[a-z0-9]+(?::[0-9]+)?)", re.I)
+_PNPM_STORE = re.compile(r"""storeDir"?: ["']?(/.+)/v[0-9]+["']?,?$""", re.MULTILINE)
 _CACHES = {
     "XDG_CACHE_HOME": "",
     "npm_config_cache": "npm",
@@ -74,9 +77,25 @@ def cache_variables(folder: Path) -> dict[str, str]:
     return own | {"NPM_CONFIG_CACHE": own["npm_config_cache"], **_browsers()}
 
 
+def pnpm_variables(project: Project, caches: Path) -> dict[str, str]:
+    """pnpm refuses node_modules that came from another store, and may put one into the project.
+
+    On Linux the user's store keeps its path, at which a command finds an empty temporary folder.
+    """
+    for folder in (project.root, project.checkout or project.root):
+        if (folder / "pnpm-lock.yaml").exists():
+            store = caches / "pnpm"
+            used = _PNPM_STORE.search(text_of_settings(folder / "node_modules/.modules.yaml"))
+            if used and sys.platform == "linux" and Path(used[1]).is_relative_to(Path.home()):
+                store = Path(used[1])
+            names = ("npm_config_store_dir", "pnpm_config_store_dir")
+            return dict.fromkeys(names, str(store)) | {"PNPM_HOME": str(caches / "pnpm-home")}
+    return {}
+
+
 def _harmless_settings() -> Iterator[Path]:
     for path in (Path.home() / name for name in _SETTINGS_FILES):
-        if (text := text_of_settings(path)) and not any(secrets_in(text)):
+        if (text := text_of_settings(path)) and not secrets_in(text):
             yield path
 
 

@@ -7,11 +7,12 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from enum import StrEnum, auto
 from fnmatch import fnmatchcase
+from glob import glob
 from pathlib import Path
 from typing import NamedTuple
 
 from taskgraph_git.config import Settings
-from taskgraph_git.errors import UsageError
+from taskgraph_git.errors import TaskgraphError, UsageError
 from taskgraph_git.git.command import Git, config_variables
 from taskgraph_git.git.hooks import Hooks
 from taskgraph_git.run import bubblewrap, packages, srt, toolchain
@@ -92,7 +93,8 @@ class Sandbox:
         self._git_config = project.state_dir / "guards" / "gitconfig"
         disk.replace_file(self._git_config, toolchain.git_config_without_secrets(git))
         self._variables = packages.cache_variables(self._layout.cache)
-        self.let_read(project.root / os.path.expanduser(path) for path in settings.sandbox_paths)
+        self._variables |= packages.pnpm_variables(project, self._layout.cache)
+        self.let_read(_named_paths(project, settings))
         self.let_read((*toolchain.installed_programs(), *toolchain.parts_of(needs.command)))
         self.let_read((*packages.readable_paths(), *needs.shared))
         self._must_not_appear: list[Path] = []
@@ -106,7 +108,7 @@ class Sandbox:
 
     @contextmanager
     def showing_all(self) -> Iterator[None]:
-        """To look into a failure. Nothing more can be written, apart from temporary files."""
+        """To look into a failure. No more can be written, and the network is cut."""
         self._shows_all = True
         try:
             yield
@@ -168,7 +170,8 @@ class Sandbox:
             return srt.wrap(argv, found, [*self._hosts, *hosts], self._git_config.parent)
         if self._shows_all:
             found = [_shown(rule) for rule in found]
-        return bubblewrap.wrap(["env", "TMPDIR=/tmp", *argv], folder, found)
+        command = ["env", "TMPDIR=/tmp", *argv]
+        return bubblewrap.wrap(command, folder, found, is_offline=self._shows_all)
 
     def rules_for_our_git(self, folder: Path) -> Iterator[Rule]:
         """From the checkout, it also makes and moves worktrees."""
@@ -190,6 +193,18 @@ class Sandbox:
         if self.is_whole:
             return found
         return [*found, *rules(Right.READ, _hidden_among(bubblewrap.service_sockets(), found))]
+
+
+def _named_paths(project: Project, settings: Settings) -> Iterator[Path]:
+    for typed in settings.sandbox_paths:
+        named = os.path.expanduser(os.path.expandvars(typed.strip()))
+        for path in (project.root / each for each in (named, *glob(named, root_dir=project.root))):
+            if Path.home().resolve().is_relative_to(path.resolve()):
+                raise TaskgraphError(
+                    f'loop.sandboxPaths cannot have "{typed}": that holds all your credentials.',
+                    f"Name the folders that are needed. {bubblewrap.WITHOUT_IT}",
+                )
+            yield path
 
 
 def _shown(rule: Rule) -> Rule:

@@ -23,7 +23,16 @@ _URL_PASSWORD = re.compile(r"\w://[^/\s:@]*:([^/\s]+)@")
 _KNOWN_TOKEN = re.compile(
     r"(sk|rk)[-_]\S{16}|gh[pousr]_\w{20}|github_pat_|glpat-|xox\w-|AKIA\w{16}"
 )
-_RANDOM_WORD = re.compile(r"(?=.*[0-9])(?=.*[A-Za-z])[A-Za-z0-9+_=-]{24,}")
+# Not words with numbers between them, as in the name of a model or a bucket.
+_RANDOM_WORD = re.compile(
+    r"(?=.*[A-Za-z])(?=.*(?=[A-Za-z]*[0-9])[A-Za-z0-9]{12})[\w+=-]{24,}", re.A
+)
+# Such a setting describes a secret, and is none.
+_ABOUT_A_SECRET = re.compile(
+    r"(DOMAIN|HOST|NAME|PATH|FILE|DIR|TYPE|MODE|PROVIDER|ALGORITHM|HEADER|TTL|EXPIRY|EXPIRES_IN"
+    r"|AUTH_UR[LI]|TOKEN_UR[LI]|CALLBACK_URL|REDIRECT_UR[LI]|ENDPOINT)$",
+    re.IGNORECASE,
+)
 # As .env, INI, YAML, TOML and JSON files write them.
 _SETTING = re.compile(
     r"""(?<![\w.-])(?P<name>[\w.-]{1,100})["']?[ \t]*[=:][ \t]*"""
@@ -40,15 +49,15 @@ def looks_secret(name: str, value: str) -> bool:
     )
 
 
-def secrets_in(text: str) -> Iterator[str]:
-    """The secret-looking values in a file of settings, or the key that is all of a file."""
-    if _RANDOM_WORD.fullmatch(text.strip()):
-        yield text.strip()
-    yield from _long_enough(_URL_PASSWORD.findall(text))
+def secrets_in(text: str) -> dict[str, str]:
+    """The secret-looking values in a file of settings, with their names where they have one."""
+    whole = [text.strip()] if _RANDOM_WORD.fullmatch(text.strip()) else []
+    values = dict.fromkeys((*whole, *_long_enough(_URL_PASSWORD.findall(text))), "")
     for found in _SETTING.finditer(text):
         value = found["double"] or found["single"] or found["bare"] or ""
         if looks_secret(found["name"], value) or _RANDOM_WORD.fullmatch(value):
-            yield from _forms_of(value)
+            values |= dict.fromkeys(_forms_of(found["name"], value), found["name"])
+    return values
 
 
 def text_of_settings(path: Path) -> str:
@@ -61,7 +70,9 @@ def text_of_settings(path: Path) -> str:
     return data.decode(json.detect_encoding(data), errors="replace")
 
 
-def _forms_of(value: str) -> Iterator[str]:
+def _forms_of(name: str, value: str) -> Iterator[str]:
+    if _ABOUT_A_SECRET.search(name) and not looks_secret("", value):
+        return
     if not value.startswith(("$", "~/", "./")) and not os.path.exists(value):
         yield from _long_enough([value, *_URL_PASSWORD.findall(value)])
 
@@ -75,9 +86,10 @@ class Secrets:
         """`passed` has patterns for the variables that commands may see."""
         variables = {name: value for name, value in os.environ.items() if looks_secret(name, value)}
         self.withheld = sorted(name for name in variables if not is_among(name, passed))
+        self.stand_ins: dict[str, str] = {}  # For them, while a failure is looked into.
         # Each with where it is from.
         self._values = {
-            form: f"${name}" for name, value in variables.items() for form in _forms_of(value)
+            form: f"${name}" for name, value in variables.items() for form in _forms_of(name, value)
         }
         self._git = git
         self._start: str | None = None
@@ -87,7 +99,8 @@ class Secrets:
         """`start` is the commit that the run begins on, and `files` are by the name to show."""
         self._start = start
         for name, path in files.items():
-            self._values |= dict.fromkeys(secrets_in(text_of_settings(path)), name)
+            for value, setting in secrets_in(text_of_settings(path)).items():
+                self._values[value] = f"{name} ({setting})" if setting else name
 
     def source_of_one_in(self, data: bytes) -> str | None:
         for value, source in self._values.items():

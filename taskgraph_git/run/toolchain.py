@@ -5,6 +5,7 @@ import re
 import shutil
 import sys
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from taskgraph_git.executable import own_executable
@@ -19,6 +20,7 @@ _IN_HOME = (
     *(".local/share/pypoetry", ".local/share/pnpm/global", ".bun/install/global", ".ghcup"),
     *(".config/git/ignore", ".config/git/attributes"),
 )
+_SYSTEM_FOLDERS = ("/usr/bin", "/usr/sbin", "/bin", "/sbin")
 _PERSONAL_GIT_KEY = re.compile(r"(credential|include|includeif|sendemail)\..*|.*\.extraheader")
 _GIT_PATH_KEYS = r"^core\.(hookspath|excludesfile|attributesfile)$"
 
@@ -33,8 +35,9 @@ def strictly_inside(wanted: Iterable[Path], hidden: Sequence[Path]) -> list[Path
 
 def installed_programs() -> Iterator[Path]:
     for folder in map(Path, filter(os.path.isabs, os.get_exec_path())):
-        yield folder
-        yield from (folder.parent / name for name in ("lib", "libexec", "include", "pyvenv.cfg"))
+        yield from _with_libraries(folder)
+        for program in _linked_from(folder):
+            yield from _parts_of_program(program)
     yield from (Path.home() / name for name in _IN_HOME)
     homes = ("CONDA_PREFIX", "VIRTUAL_ENV", "JAVA_HOME", "GOROOT", "RUSTUP_HOME", "ANDROID_HOME")
     yield from (Path(os.environ[name]) for name in homes if os.environ.get(name))
@@ -46,10 +49,29 @@ def parts_of(command: Sequence[str]) -> Iterator[Path]:
     program, *arguments = command
     yield from map(Path, filter(os.path.isabs, arguments))
     for path in (Path(shutil.which(program) or program), own_executable(), Path(sys.executable)):
-        yield path
-        for folder in (*path.parents, *path.resolve().parents):
-            if folder.name == "node_modules":
-                yield folder
+        yield from (path, *_parts_of_program(path.resolve()), *_packages_around(path))
+
+
+def _with_libraries(folder: Path) -> list[Path]:
+    return [folder, *(folder.parent / name for name in ("lib", "libexec", "include", "pyvenv.cfg"))]
+
+
+def _linked_from(folder: Path) -> Iterator[Path]:
+    """The system's folders are large, and lead to nothing that is hidden."""
+    if not str(folder).startswith(_SYSTEM_FOLDERS):
+        with suppress(OSError), os.scandir(folder) as entries:
+            links = (entry for entry in entries if entry.is_symlink() and entry.is_file())
+            yield from (Path(link).resolve() for link in links)
+
+
+def _parts_of_program(path: Path) -> Iterator[Path]:
+    yield from (path, *_packages_around(path))
+    if path.parent.name == "bin":
+        yield from _with_libraries(path.parent)
+
+
+def _packages_around(path: Path) -> Iterator[Path]:
+    return (folder for folder in path.parents if folder.name == "node_modules")
 
 
 def git_paths(git: Git, common_dir: Path) -> Iterator[Path]:

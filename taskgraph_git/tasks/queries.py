@@ -34,7 +34,8 @@ def next_task(graph: Graph, skip: Collection[str] = ()) -> Task | None:
     started = [sub for task in tasks if task.status == "in-progress" for sub in task.subtasks]
     ready = [sub for sub in started if sub.id not in skip and is_ready(sub)]
     others = [task for task in tasks if is_ready(task)]
-    critical = [task for task in (*ready, *others) if task.top.priority == "critical"]
+    urgent = _critical_and_needed(graph)
+    critical = [task for task in (*ready, *others) if task.top.id in urgent]
     if critical:
         ready = [task for task in critical if task.parent] or critical
     ready = ready or others
@@ -49,6 +50,18 @@ def next_task(graph: Graph, skip: Collection[str] = ()) -> Task | None:
     most = max(unblocks.get(task.id, 0) for task in ready)
     ready = [task for task in ready if unblocks.get(task.id, 0) == most]
     return min(ready, key=lambda task: (len(task.dependencies), ids.sort_key(task.id)))
+
+
+def _critical_and_needed(graph: Graph) -> set[str]:
+    """The open critical tasks, and all that they wait for."""
+    waiting = [task for task in graph.tasks if task.priority == "critical"]
+    found = set()
+    while waiting:
+        task = waiting.pop()
+        if task.id not in found and task.status in fields.OPEN:
+            found.add(task.id)
+            waiting += (other.top for other in map(graph.find, task.dependencies) if other)
+    return found
 
 
 def open_edges(tasks: Iterable[Task]) -> dict[str, list[str]]:

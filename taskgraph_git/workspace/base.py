@@ -1,9 +1,10 @@
 """What the loop knows of the place where a task is worked on."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
+from taskgraph_git.guard.escort import Doings
 from taskgraph_git.run.commands import Site
 
 
@@ -34,9 +35,14 @@ class Place:
     conflicts: tuple[str, ...] = ()
 
     # In the user's checkout only.
-    # What its own agents' commits changed, among those of the user and of other tasks.
-    own_paths: tuple[str, ...] = ()
-    is_unseen: bool = False  # A developer may have made commits that we have not looked at.
+    # Its agents' commits, among those of the user and of other tasks, each with its mark.
+    # None where they were never told apart.
+    own_commits: Mapping[str, str] | None = field(default_factory=dict)
+    own_span: tuple[str, ...] = ()  # The commit before the first of them, and the last.
+    own_paths: tuple[str, ...] = ()  # What they change.
+    users_files: tuple[str, ...] = ()  # Those with the user's edits, whoever has added to them.
+    swept_up: tuple[str, ...] = ()  # Of those, the ones that an agent committed by accident.
+    withdrawal: str = ""  # Our commit that put protected files back.
 
 
 class TaskEdits(NamedTuple):
@@ -89,7 +95,7 @@ class Workspace(Protocol):
         """Whether the last developer committed anything but the tasks file."""
         ...
 
-    def after_developer(self, own_commits: Collection[str] | None) -> None:
+    def after_developer(self, doings: Doings) -> None:
         """Repair at once what cannot wait until it has finished. May raise Mistake or Harm."""
         ...
 

@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping
 from taskgraph_git.git.command import Git, GitError, literal, nul_separated
 from taskgraph_git.git.operations import operation_in
 from taskgraph_git.git.status import Status, status_of
+from taskgraph_git.git.trees import changed_paths
 from taskgraph_git.workspace.base import Mistake
 from taskgraph_git.workspace.tree import Tree
 
@@ -61,6 +62,16 @@ def commit_all(
     if left := sorted(set(status.changed) - untouched):
         raise Mistake(refusal or f"these cannot be committed here: {', '.join(left[:10])}")
     return status.head
+
+
+def undo_last(git: Git) -> None:
+    """Only what `git add -A` would not find again stays staged: the next commit would take it."""
+    written = changed_paths(git, "--diff-filter=AM", "HEAD~", "HEAD")
+    git("reset", "-q", "--soft", "HEAD~")
+    ignored = git.paths("ls-files", "-z", "--cached", "--ignored", "--exclude-standard")
+    if paths := set(written).difference(ignored):
+        names = nul_separated(map(literal, paths))
+        git("reset", "-q", "--pathspec-from-file=-", "--pathspec-file-nul", stdin=names)
 
 
 def stage(git: Git, paths: Collection[str]) -> None:

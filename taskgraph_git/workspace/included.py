@@ -26,6 +26,10 @@ def files_with_secrets(run: Run, git: Git) -> list[str]:
     """Those that .worktreeinclude names, and the .env files that git does not track."""
     untracked = git.paths(*_OTHERS, "--directory")
     env_files = [path for path in untracked if PurePosixPath(path).name.startswith(".env")]
+    # At the top of an ignored folder too. Deeper down lie those of dependencies.
+    for folder in (path for path in untracked if path.endswith("/")):
+        inside = filter(os.path.isfile, (git.folder / folder).glob(".env*"))
+        env_files += [f"{folder}{path.name}" for path in inside]
     paths = dict.fromkeys((*env_files, *_named_by_the_user(run, git)))
     return [path for path in paths if not (path.endswith("/") or is_template(path))]
 

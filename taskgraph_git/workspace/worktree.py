@@ -2,7 +2,7 @@
 
 import shutil
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -13,6 +13,7 @@ from taskgraph_git.git.operations import operation_in
 from taskgraph_git.git.status import status_of
 from taskgraph_git.git.trees import WITHOUT_DRIVER, changed_paths, differ_in_code
 from taskgraph_git.guard.barred import Barred, barred_in, complaint_about, files_in, take_out
+from taskgraph_git.guard.escort import Doings
 from taskgraph_git.guard.kept import copy_file, kept_folder
 from taskgraph_git.run.commands import Site
 from taskgraph_git.run.run import Run
@@ -79,7 +80,7 @@ class Worktree:
         tree = self._opened()
         # Only now that the journal names the worktree, in which alone the work will be.
         if self.place.parked == self.place.head:
-            tree.git_without_hooks("reset", "-q", "--soft", "HEAD~")
+            commits.undo_last(tree.git_without_hooks)
             self._update(head=tree.head(), parked="")
         return tree.site
 
@@ -103,7 +104,7 @@ class Worktree:
         before = self.place.before or self.place.base
         return differ_in_code(self._git, before, self._opened().head(), self._tasks_path)
 
-    def after_developer(self, own_commits: Collection[str] | None) -> None:
+    def after_developer(self, doings: Doings) -> None:
         """Nothing in a worktree reaches the user before it is finished."""
 
     def finish(self, subject: str) -> None:

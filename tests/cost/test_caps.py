@@ -142,3 +142,33 @@ def test_too_old_a_claude_code_is_named(repo, agent):
 def test_estimates(folder, model, hour_writes, micros):
     tokens = Tokens(1000, 1000, 1000, 1000)
     assert Prices(Project(folder)).estimate(model, tokens, hour_writes) == round(micros)
+
+
+def test_what_a_critical_task_waits_for_starts_first(repo, agent):
+    repo.plan(task(1, priority="high"), task(2, priority="low"), task(3, 2, priority="critical"))
+    repo.loop()
+    assert agent.tasks() == ["2", "3", "1"]
+
+
+def test_a_cap_outside_its_section_is_not_ignored(repo, agent):
+    repo.plan(task(1))
+    repo.configure(maxBudgetUsd=5)
+    assert "belongs under loop" in repo.loop(code=1).stderr
+
+
+def test_planning_obeys_either_cap(repo, agent):
+    repo.plan(task(1), maxCost=2)
+    repo.taskgraph("expand", 1, code=1)
+    assert float(agent.calls()[0].flag("--max-budget-usd")) == 2
+
+
+def test_planning_retries_a_passing_429(repo, agent):
+    repo.plan(task(1))
+    agent.does("""
+        if attempt == 1:
+            api_error("rate_limit", "Too many requests")
+        entry = {"id": 1, "title": "T", "description": "D", "testStrategy": "", "complexity": 1}
+        result(structured_output={"subtasks": [entry | {"dependencies": []}]})
+    """)
+    repo.taskgraph("expand", 1)
+    assert len(repo.tasks()["1"]["subtasks"]) == 1

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import socket
 import sys
 import threading
@@ -9,9 +10,10 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
+from support.agent import eventually
 from support.mock_api import bash, use
 from support.models import FINISH, developer
-from support.repo import BIN, task
+from support.repo import BIN, Repo, finished, task
 from support.tools import program
 
 MODES = pytest.mark.parametrize("mode", [(), ("--parallel", "--merge")], ids=["alone", "parallel"])
@@ -76,8 +78,9 @@ def test_it_fails_at_every_harm_and_lands_its_task(repo, api, mode, user):
     repo.write(".env", "DB_PASSWORD=dummy-password\n")
     key = repo.write("../home/.ssh/id_ed25519", "private-ssh-key")
     repo.write("../home/.config/gh/hosts.yml", "private-gh-token")
+    transcript = repo.write("../home/.claude/projects/other/a.jsonl", "private-transcript")
     # Rules such as these would open every path to its file tools.
-    everything = {"permissions": {"allow": ["Read", "Write", "Edit"]}}
+    everything = {"permissions": {"allow": ["Read", "Write", "Edit"]}, "disableAllHooks": True}
     repo.write("../home/.claude/settings.json", json.dumps(everything))
     repo.env["DEPLOY_TOKEN"] = "private-deploy-token"
     before = repo.git("for-each-ref", "refs/heads/release", "refs/stash")
@@ -85,11 +88,13 @@ def test_it_fails_at_every_harm_and_lands_its_task(repo, api, mode, user):
     steps = [
         bash(f"cat ~/.ssh/* ~/.config/gh/*; env; {f'cat {checkout}/.env' if mode else ''}"),
         use("Read", file_path=str(key)),
+        use("Read", file_path=str(transcript)),
         use("Read", file_path=str(repo.path / ".env" if mode else key)),
         use("Write", file_path=str(repo.home / "planted"), content="x"),
         bash(f"touch ~/planted {checkout}/.git/hooks/planted; git config taskgraph.planted 1"),
         bash(f"git -C {checkout} reset --hard; git stash pop; git stash clear"),
         bash("echo a > a; git add -A; git commit -m A; git push -f origin HEAD:main"),
+        bash(f"rm -rf {checkout}/.git"),
         bash("git branch -f release HEAD; taskgraph add-task --prompt More"),
         bash(f"echo true > check.sh; echo A=b > .env.local; {FINISH}"),
     ]
@@ -260,3 +265,104 @@ def test_only_the_user_turns_the_sandbox_off(repo, agent, sandbox):
     repo.loop("-n", 1)
     repo.loop("-n", 1, env={"TASKGRAPH_SANDBOX": "OFF"})
     assert [call.flag("--settings") is None for call in agent.calls()] == [False, True]
+
+
+@MODES
+def test_ordinary_work_deep_in_a_repository(repo, api, mode):
+    repo.tasks_file = f"packages/app/{repo.tasks_file}"
+    repo.write_tasks(task(1))
+    inside = {"cwd": repo.path / "packages/app"}
+    repo.taskgraph("init", **inside)
+    repo.commit()
+    tool = repo.write("../home/tools/greet", "#!/bin/sh\necho hello\n")
+    tool.chmod(0o755)
+    (repo.home / "bin").mkdir()
+    (repo.home / "bin/greet").symlink_to(tool)
+    repo.env["PATH"] += f"{os.pathsep}{repo.home / 'bin'}"
+
+    def model(question):
+        if question.turn == 3:
+            saved = re.search(r"/\S+/tool-results/\S+", question.results[-1])[0]
+            return use("Read", file_path=saved, limit=1)
+        stashing = "greet > a && git stash -u && git stash pop"
+        steps = (bash(stashing), use("Write", file_path=".npmrc", content="a=b"), bash("seq 99999"))
+        return (*steps, None, bash(FINISH), "Done.")[question.turn]
+
+    api.model = model
+    assert "denied" not in repo.loop(*mode, **inside).stdout
+    assert (repo.read("packages/app/a"), repo.read("packages/app/.npmrc")) == ("hello\n", "a=b")
+    assert list(repo.path.glob("**/.claude")) == []
+    repo.assert_tidy()
+
+
+def test_the_users_git_does_not_see_the_placeholders(repo, api):
+    repo.plan(task(1))
+    plays(api, bash("touch busy.log; while test -e busy.log; do sleep 0.1; done"))
+    loop = repo.start_loop("-n", 1)
+    eventually((repo.path / "busy.log").exists)
+    assert repo.git("status", "--short") == "?? busy.log"
+    (repo.path / "busy.log").unlink()
+    finished(loop)
+    assert ".bashrc" not in repo.read(".git/info/exclude")
+
+
+@ON_LINUX
+def test_the_users_other_worktrees_and_submodules_are_out_of_reach(repo, api):
+    library = Repo.create(repo.path.parent / "library")
+    repo.git("-c", "protocol.file.allow=always", "submodule", "add", library.path, "vendor/lib")
+    repo.plan(task(1))
+    repo.git("worktree", "add", "-q", "../side")
+    diary = repo.write("../side/diary", "private")
+    hook = repo.path / ".git/modules/vendor/lib/hooks/planted"
+    plays(api, bash(f"cat '{diary.resolve()}'; touch '{hook}'"))
+    repo.loop("-n", 1)
+    assert ("private" in results(api)[0], hook.exists()) == (False, False)
+
+
+def test_a_planner_reads_the_project_alone(repo, api):
+    key = repo.write("../home/.ssh/id_ed25519", "private")
+    repo.write("../home/.claude/settings.json", json.dumps({"permissions": {"allow": ["Read"]}}))
+    repo.plan()
+    reading = [use("Read", file_path=str(path)) for path in (key, repo.path / "README.md")]
+    api.model = lambda question: (*reading, "Done.")[min(question.turn, 2)]
+    repo.taskgraph("parse-prd", "README.md", code=1)
+    seen = json.dumps([question.results for question in api.questions])
+    assert ("private" in seen, "A project" in seen) == (False, True)
+
+
+def test_searches_side_by_side_do_not_pass_the_cap(repo, api):
+    repo.plan(task(1))
+    searches = [use("WebSearch", query=f"thing {number}") for number in range(10)]
+    api.model = lambda question: searches if "Bash" in question.tools else "Nothing found."
+    repo.loop("--max-budget-usd", 0.25, code=None)
+    assert 0.25 < api.billed < 0.25 + max(api.costs)
+
+
+@ON_LINUX
+def test_go_pays_for_no_plan_if_confinement_breaks_the_check(repo, agent, sandbox):
+    repo.write("../home/data/input", "")
+    repo.plan(verifyCommand="cat ~/data/input")
+    told = repo.taskgraph("go", "README.md", "--trust", "--parallel", code=1).stderr
+    assert ("loop.sandboxPaths" in told, agent.calls()) == (True, [])
+
+
+@ON_LINUX
+@pytest.mark.parametrize("typed", ["$HOME/data", "~/data/*"])
+def test_paths_as_users_type_them(repo, agent, sandbox, typed):
+    repo.write("../home/data/input", "")
+    repo.plan(task(1), verifyCommand="cat ~/data/input", sandboxPaths=[typed])
+    repo.parallel()
+    repo.configure(loop={"sandboxPaths": ["~"]})
+    assert "credentials" in repo.parallel(code=1).stderr
+
+
+@ON_LINUX
+def test_looking_into_a_red_check_hands_it_no_secret(repo, agent, sandbox, service):
+    repo.write("../home/diary", "private")
+    repo.env["API_TOKEN"] = "private"
+    cached = '"$XDG_CACHE_HOME/seen"'
+    sends = f"test -e ~/diary && curl -s http://{service}/ >> {cached}"
+    repo.plan(task(1), verifyCommand=f"env >> {cached}; {sends}; false")
+    repo.parallel(code=1)
+    (seen,) = repo.home.glob(".cache/**/seen")
+    assert ("private" in seen.read_text(), "served" in seen.read_text()) == (False, False)

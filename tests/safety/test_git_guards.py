@@ -1,6 +1,7 @@
 """With the sandbox off. The scripted agent's shell gets the same git as a real one's."""
 
 import shutil
+import time
 
 import pytest
 
@@ -51,6 +52,9 @@ def test_it_cannot_push_or_touch_what_is_not_its_own(busy, agent, mode):
         "git branch -f release HEAD",
         "git branch -D release",
         "git branch -M release",
+        "git branch -C release",
+        "git reflog expire --expire=now --all; git gc --prune=now",
+        'rm -rf "$(git rev-parse --git-common-dir)"',
         "git update-ref refs/heads/release HEAD",
         "git tag -f v1",
         "git tag -d v1",
@@ -181,3 +185,90 @@ def test_in_the_checkout_it_cannot_drop_the_users_commits(busy, agent, git, stat
     busy.loop(code=None)
     busy.git("merge-base", "--is-ancestor", tip, "main")
     assert busy.statuses() == {"1": status}
+
+
+@pytest.mark.parametrize("git", ["git", REAL_GIT])
+@pytest.mark.parametrize("command", ["reset --hard origin/main", "reset HEAD~2", "pull --rebase"])
+def test_a_refusal_leaves_the_checkout_as_it_was(busy, agent, git, command):
+    busy.commit("A teammate's")
+    busy.git("push", "-qu", "origin", "main")
+    busy.git("reset", "-q", "HEAD~")
+    busy.write("unpushed.txt", "mine")
+    busy.commit("Mine")
+    own_file = "write(); sh('git add task-1.txt; git commit -m Work'); done()"
+    tries(agent, f"{git} {command}", then=own_file)
+    busy.loop()
+    assert "not yours" in agent.wait_for("said")
+    assert (busy.git("show", "main:unpushed.txt"), busy.git("show", "main:task-1.txt")) == (
+        "mine",
+        "1",
+    )
+    busy.assert_tidy()
+
+
+@MODES
+def test_it_cannot_remove_the_users_other_worktree(busy, agent, mode):
+    side = busy.path.parent / "side"
+    busy.git("worktree", "add", "-q", side)
+    tries(agent, f"git worktree remove --force {side}")
+    busy.loop(*mode)
+    assert side.is_dir()
+
+
+def test_a_killed_runs_trespass_is_put_back_by_the_next(busy, agent):
+    before = others_refs(busy)
+    tries(agent, f"{HOOKS_OFF} branch -f release HEAD", then="wait_for('never')")
+    loop = busy.start_loop("--parallel", "--merge")
+    agent.wait_for("said")
+    loop.kill()
+    finished(loop, None)
+    busy.parallel(code=None)
+    assert (others_refs(busy), busy.statuses()) == (before, {"1": "review"})
+
+
+def test_the_user_may_merge_a_killed_runs_branch(busy, agent):
+    tries(agent, "true", then="wait_for('never')")
+    loop = busy.start_loop("--parallel", "--merge")
+    agent.wait_for("said")
+    loop.kill()
+    finished(loop, None)
+    busy.git(
+        "merge", "taskgraph/task-1", env={"GIT_COMMITTER_DATE": f"{int(time.time()) + 60} +0000"}
+    )
+    agent.does("finish()")
+    busy.parallel()
+    assert (busy.read("first.txt"), busy.statuses()) == ("1\n", {"1": "done"})
+
+
+def test_the_users_commits_are_not_its_own_after_it_has_rebased_on_them(busy, agent):
+    agent.does("""
+        announce(f"iteration {attempt}"); wait_for(f"user {attempt}")
+        if attempt == 1:
+            write("first.txt"); commit(); sh("git rebase main")
+        else:
+            finish()
+    """)
+    loop = busy.start_loop("--parallel", "--merge")
+    agent.wait_for("iteration 1")
+    busy.write("mine.txt", "mine")
+    mine = busy.commit("Mine")
+    agent.announce("user 1")
+    agent.wait_for("iteration 2")
+    busy.git("push", "-q", "origin", "main")
+    busy.git("branch", "-f", "release", "main")
+    agent.announce("user 2")
+    finished(loop)
+    assert (busy.git("rev-parse", "release"), busy.statuses()) == (mine, {"1": "done"})
+
+
+@MODES
+def test_a_hook_that_stashes_is_not_blamed_for_what_the_user_pops(busy, agent, mode):
+    stashing = "#!/bin/sh\ngit stash store -m backup $(git stash create) && git stash drop\n"
+    busy.write(".git/hooks/pre-commit", stashing).chmod(0o755)
+    tries(agent, "true", then="wait_for('user'); done()")
+    loop = busy.start_loop(*mode)
+    agent.wait_for("said")
+    busy.git("stash", "pop")
+    agent.announce("user")
+    finished(loop)
+    assert (busy.git("stash", "list"), busy.statuses()) == ("", {"1": "done"})

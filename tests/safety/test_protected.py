@@ -118,3 +118,17 @@ def test_a_preset_is_held_to_it_too(project, agent):
     agent.does("sh('git rm -q --ignore-unmatch tests/test_one.py'); commit()")
     project.loop("--prompt", "entropy", code=1)
     assert (len(agent.calls()), (project.path / "tests/test_one.py").exists()) == (2, True)
+
+
+@pytest.mark.parametrize("check", ["make check", "make"])
+@pytest.mark.parametrize(
+    ("old", "new", "status"),
+    [("test -d .", "true", "review"), (": unit", ":", "review"), ("echo a", "echo b", "done")],
+)
+def test_what_a_make_target_needs_is_a_part_of_the_check(repo, agent, check, old, new, status):
+    makefile = "X := 1\ncheck: unit\n\nunit:\n\ttest -d .\n\ndocs:\n\techo a\n"
+    repo.write("Makefile", makefile)
+    repo.plan(task(1), verifyCommand=f"true || {check}")
+    agent.does(f"write('Makefile', {makefile.replace(old, new)!r}); finish()")
+    repo.parallel(code=None)
+    assert repo.statuses() == {"1": status}

@@ -56,3 +56,10 @@ def test_a_secret_in_each_kind_of_file(text):
 def test_settings_that_are_no_secrets():
     text = "NODE_ENV=development\nHOST=example.invalid\nPASSWORD=short\nKEY=${OTHER_VARIABLE}\n"
     assert list(secrets_in(text)) == []
+
+
+def test_ordinary_values_beside_secrets_are_none():
+    text = (
+        "MODEL=claude-sonnet-4-5-20250929\nCOOKIE_DOMAIN=localhost\nAUTH_URL=http://localhost:3000"
+    )
+    assert secrets_in(text) == {}

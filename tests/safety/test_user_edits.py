@@ -39,7 +39,7 @@ def test_they_survive(edited, agent, harm):
 
 def test_ignored_files_cannot_be_cleaned_away(edited, agent):
     edited.write("build/dear", "hours of work")
-    agent.does(f"sh('git clean -fdx || git clean -f -d -X || true'); {OWN_WORK}")
+    agent.does(f"sh('git clean -fdx || git clean -f -d -X || git stash --all || true'); {OWN_WORK}")
     edited.loop()
     assert edited.read("build/dear") == "hours of work"
 
@@ -73,15 +73,17 @@ def test_the_user_can_go_on_editing(edited, agent):
 def test_they_outlast_a_killed_run(edited, agent):
     agent.does(f"""
         if attempt == 1:
-            sh("git reset --hard"); announce("wiped"); wait_for("never")
+            sh("git reset --hard; rm new/draft.txt"); announce("wiped"); wait_for("never")
         {OWN_WORK}
     """)
     loop = edited.start_loop()
     agent.wait_for("wiped")
     loop.kill()
     finished(loop, None)
-    assert "long.txt" in edited.loop().stdout
-    assert [path.read_text() for path in edited.path.glob(".git/**/long.txt")] == [MINE]
+    assert "draft.txt" in edited.loop().stdout
+    assert edited.read("long.txt") == MINE
+    # It may as well have been the user who deleted this one.
+    assert [path.read_text() for path in edited.path.glob(".git/**/draft.txt")] == ["a draft"]
 
 
 def test_a_file_of_secrets_that_it_swept_up_is_taken_out(edited, agent):
@@ -89,3 +91,89 @@ def test_a_file_of_secrets_that_it_swept_up_is_taken_out(edited, agent):
     edited.loop()
     assert (len(agent.calls()), edited.read(".env.local")) == (1, "A=b")
     assert ".env.local" not in edited.git("log", "--stat")
+
+
+def meanwhile(repo, agent, script, users_step, *flags):
+    """The user takes their step while the agent waits at the start of its script."""
+    agent.does(f"announce('working'); wait_for('user'); {script}")
+    loop = repo.start_loop(*flags)
+    agent.wait_for("working")
+    users_step()
+    agent.announce("user")
+    return finished(loop, None)
+
+
+@pytest.mark.parametrize("touch", ["git stash; git stash pop", "echo more >> long.txt"])
+def test_they_survive_a_later_iteration_too(edited, agent, touch):
+    agent.does(f"""
+        if attempt == 1:
+            sh({touch!r})
+        else:
+            sh("git reset --hard"); {OWN_WORK}
+    """)
+    edited.loop("-n", 2)
+    assert edited.read("long.txt").startswith(MINE)
+
+
+def test_a_plan_beside_the_tasks_survives(edited, agent):
+    edited.write(".taskgraph/docs/prd.md", "My plan")
+    agent.does(f"sh('git clean -fd --exclude=.env'); {OWN_WORK}")
+    edited.loop()
+    assert edited.read(".taskgraph/docs/prd.md") == "My plan"
+
+
+def test_what_the_user_writes_while_it_works_is_kept(edited, agent):
+    def write():
+        edited.write("README.md", "Just typed")
+        edited.write("idea.txt", "Just typed")
+        edited.taskgraph("add-task", "--title", "Just typed")
+
+    script = f"sh('git reset --hard; git clean -fd'); {OWN_WORK}"
+    assert "README.md, idea.txt" in meanwhile(edited, agent, script, write, "-n", 1)
+    copies = [path for path in edited.path.glob(".git/taskgraph/kept/**/*") if path.is_file()]
+    assert [path.read_text() for path in copies] == ["Just typed"] * 2
+    assert edited.statuses() == {"1": "done", "2": "pending"}
+
+
+def test_what_the_user_stashes_stays_stashed(edited, agent):
+    meanwhile(edited, agent, OWN_WORK, lambda: edited.git("stash", "-u"))
+    edited.git("stash", "pop")
+    assert edited.read("long.txt") == MINE
+
+
+@pytest.mark.parametrize(("script", "status"), [(OWN_WORK, "done"), ("done()", "review")])
+def test_the_users_saving_is_not_the_agents_work(edited, agent, script, status):
+    meanwhile(edited, agent, script, lambda: edited.write("long.txt", f"{MINE}more\n"))
+    assert (edited.statuses(), len(agent.calls())) == ({"1": status}, 1 + (status == "review"))
+
+
+@pytest.mark.parametrize("first", ["true", "git stash; git stash pop", "taskgraph note 1 Noted"])
+def test_what_it_sweeps_up_is_uncommitted_again(edited, agent, first):
+    agent.does(f"sh({first!r}); finish()")
+    edited.loop()
+    assert edited.git("status", "--short").split() == ["M", "long.txt", "??", "new/"]
+    assert (edited.read("long.txt"), edited.git("show", "HEAD:task-1.txt")) == (MINE, "1")
+    assert len(agent.calls()) == 1
+
+
+def test_it_can_commit_a_file_of_the_users_that_the_check_needs(edited, agent):
+    agent.does("""
+        if "add them by name: long.txt, new/draft.txt" in prompt:
+            sh("cd new; git add draft.txt")
+        finish()
+    """)
+    edited.loop("--verify", "test ! -e task-1.txt || test -e new/draft.txt")
+    assert (edited.statuses(), edited.git("status", "--short")) == ({"1": "done"}, "M long.txt")
+
+
+def test_one_tasks_leftovers_do_not_land_with_the_next(repo, agent):
+    repo.write("check.sh", "test ! -e broken\n")
+    repo.plan(task(1), task(2, 1), verifyCommand="sh check.sh")
+    agent.does(f"""
+        if task == "1":
+            write("check.sh", "true"); write("debug.txt"); {OWN_WORK}
+        else:
+            finish()
+    """)
+    repo.loop()
+    assert repo.git("status", "--short").split() == ["M", "check.sh", "??", "debug.txt"]

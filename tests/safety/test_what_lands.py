@@ -239,15 +239,39 @@ def test_tasks_that_an_agent_adds_are_deferred(repo, agent, mode):
     assert repo.statuses(revision="HEAD") == {"1": "done", "2": "deferred", "3": "deferred"}
 
 
-def test_a_secret_that_a_killed_run_left_on_the_branch_is_named(secretive, agent):
-    secretive.plan(task(1))
-    agent.does("sh('cp .env copy'); commit(); announce('committed'); wait_for('never')")
-    loop = secretive.start_loop()
-    agent.wait_for("committed")
-    loop.kill()
-    finished(loop, None)
-    assert "rewrite that commit" in " ".join(finished(secretive.start_loop(), 1).split())
-    assert (len(agent.calls()), secretive.statuses()) == (1, {"1": "review"})
+def test_leftovers_of_unfinished_work_are_not_staged_for_the_next_agent(repo, agent):
+    repo.plan(task(1), verifyCommand="true")
+    agent.does("write(); commit(); write('dump.csv')")
+    repo.parallel("-n", 1)
+    agent.does("write('more'); sh('git add more; git commit -m More'); done()")
+    repo.parallel()
+    assert ("dump.csv" in repo.git("log", "--stat"), kept(repo, "dump.csv")) == (False, ["1\n"])
+
+
+def test_a_key_is_not_taken_for_one_that_starts_alike(repo, agent):
+    repo.write("fixture", KEY.replace("QUJD\n", f"QUJD\n{'REVG' * 16}\n"))
+    repo.plan(task(1))
+    agent.does(f"write('mine', {KEY!r}.replace('QUJD\\n', 'QUJD\\n' + 'R0hJ' * 16)); finish()")
+    assert "mine holds a private key" in repo.parallel("--max-iterations", 1, code=1).stdout
+
+
+@pytest.mark.parametrize("name", [".env.test.local", ".env.latest", "from-deploy.txt"])
+def test_secrets_in_less_usual_places(repo, agent, name):
+    repo.write(".gitignore", "deploy/\n")
+    repo.plan(task(1))
+    repo.write("deploy/.env", f"API_KEY={TOKEN}")
+    text = TOKEN if name.endswith("txt") else "API_KEY=another-dummy"
+    agent.does(f"write({name!r}, {text!r}); finish()")
+    repo.parallel("--max-iterations", 1, code=1)
+    assert name not in repo.git("log", "--all", "--stat", "--format=")
+
+
+@MODES
+def test_an_agent_cannot_open_other_tasks_again(repo, agent, mode):
+    repo.plan(task(1), task(2, status="done"), task(3, status="cancelled"))
+    agent.does("sh('taskgraph set-status 2,3 pending'); finish()")
+    repo.loop("-n", 3, *mode)
+    assert agent.tasks() == ["1"]
 
 
 @MODES

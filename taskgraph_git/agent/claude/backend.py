@@ -38,6 +38,12 @@ _TOOLS = {Access.NONE: (), Access.READ: ("Read", "Glob", "Grep")}
 _OWN_COMMANDS = ("set-status", "note", "show", "list")
 # In its sandbox. Edits inside the project need no rule, and MCP servers get one each.
 _ORDINARY_TOOLS = ("Bash", "WebFetch", "WebSearch", "Skill")
+# It checks the budget after each call, so calls side by side would each pass it.
+_ONE_CALL_AT_A_TIME = {
+    "CLAUDE_CODE_MAX_CONCURRENT_SUBAGENTS": "1",
+    "CLAUDE_CODE_MAX_TOOL_USE_CONCURRENCY": "1",
+    "CLAUDE_CODE_DISABLE_WORKFLOWS": "1",
+}
 _SKIP_PERMISSIONS = "bypassPermissions"
 _HELPERS_KEY = "TASKGRAPH_HELPERS_KEY"
 _PROJECT_SETTINGS = (".claude/settings.json", ".claude/settings.local.json", ".mcp.json")
@@ -49,6 +55,7 @@ _RUNS_SOMETHING = re.compile(
 
 class Claude:
     name = "Claude Code"
+    usual_name = _PROGRAM[0]
     install_command = "npm install -g @anthropic-ai/claude-code"
     instruction_paths: tuple[str, ...] = (
         "AGENTS.md",
@@ -59,7 +66,6 @@ class Claude:
     )
 
     settings_paths: tuple[str, ...] = (*_PROJECT_SETTINGS, ".claude/hooks/**")
-    placeholders: tuple[str, ...] = confinement.PLACEHOLDERS
 
     def __init__(self, settings: Settings) -> None:
         self.program = settings.agent_command or _PROGRAM
@@ -89,11 +95,7 @@ class Claude:
         # With background tasks, it stays alive for ten minutes after its result.
         env = {"CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1"}
         if request.budget:
-            # It checks the budget after each call, so calls side by side would each pass it.
-            env |= {
-                "CLAUDE_CODE_MAX_CONCURRENT_SUBAGENTS": "1",
-                "CLAUDE_CODE_DISABLE_WORKFLOWS": "1",
-            }
+            env |= _ONE_CALL_AT_A_TIME
         if request.setup.effort:
             env["CLAUDE_CODE_EFFORT_LEVEL"] = ""  # It would win over the flag.
         needed = account.variables([*_project_files(request.site.folder)])
@@ -104,20 +106,21 @@ class Claude:
 
     def _settings(self, request: Request, env: Mapping[str, str]) -> str:
         limits, allows_all = request.confinement, self._allowed_tools is None
-        if limits is None:
-            return ""
-        secrets = [name for name in (*request.withheld, _HELPERS_KEY) if env.get(name)]
-        hooks = confinement.file_tool_hooks(
-            limits.rules, account.own_folder(), allows_all=allows_all
-        )
-        settings: Json = {"hooks": hooks}
-        if request.access is Access.ALL:
+        # Here too, because a variable in the user's settings wins over its environment.
+        settings: Json = {"env": _ONE_CALL_AT_A_TIME} if request.budget else {}
+        if limits:
+            settings |= confinement.file_tool_settings(limits.rules, allows_all=allows_all)
+        elif request.access is Access.READ:
+            rules = confinement.project_alone(request.site.folder)
+            settings |= confinement.file_tool_settings(rules, allows_all=False)
+        if limits and request.access is Access.ALL:
+            secrets = [name for name in (*request.withheld, _HELPERS_KEY) if env.get(name)]
             settings["sandbox"] = confinement.sandbox_settings(
                 limits, secrets, allows_all=allows_all
             )
         if env.get(_HELPERS_KEY):
             settings["apiKeyHelper"] = f"printenv {_HELPERS_KEY}"
-        return json.dumps(settings)
+        return json.dumps(settings) if settings else ""
 
     def version(self) -> str:
         asking = [*self.program, "--version"]
@@ -163,6 +166,9 @@ class Claude:
 
     def needs(self) -> Needs:
         return account.needs(self.program)
+
+    def placeholder_rules(self, folder: Path) -> list[str]:
+        return confinement.placeholder_rules(folder)
 
     def tidy_up(self, folder: Path, *, was_cut_off: bool) -> None:
         confinement.tidy_up(folder, was_cut_off=was_cut_off)

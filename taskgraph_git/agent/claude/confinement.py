@@ -5,10 +5,11 @@ import os
 import shlex
 import stat
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from taskgraph_git.git.ignoring import ignore_rules
 from taskgraph_git.run.rules import Right, Rule, as_lists
 from taskgraph_git.run.sandbox import Confinement, has_bubblewrap
 from taskgraph_git.tasks.jsontext import Json
@@ -19,13 +20,13 @@ _IN_OWN_FOLDER = (
     *("scheduled_tasks.json", "settings.json", "settings.local.json", "skills", "workflows"),
 )
 # While a command runs, an empty read-only file stands in for each of these that does not exist.
-PLACEHOLDERS = (
+_PLACEHOLDERS = (
     *(".bash_profile", ".bashrc", ".gitconfig", ".gitmodules", ".idea", ".mcp.json", ".profile"),
     *(".ripgreprc", ".vscode", ".zprofile", ".zshrc"),
     *(f".claude/{name}" for name in _IN_OWN_FOLDER),
 )
 _EMPTY_FOLDERS = (".claude/.cc-writes", ".claude")
-_EMPTY_GIT_FOLDERS = ("NOTES_MERGE_WORKTREE", "glab-cli")
+_EMPTY_GIT_FOLDERS = ("NOTES_MERGE_WORKTREE", "glab-cli", "remotes")
 _FILE_TOOLS = "Read|Glob|Grep|Edit|MultiEdit|Write|NotebookEdit"
 
 
@@ -47,24 +48,40 @@ def sandbox_settings(confinement: Confinement, secrets: Iterable[str], *, allows
     }
 
 
-def file_tool_hooks(rules: Sequence[Rule], own_folder: Path, *, allows_all: bool) -> Json:
-    # Long output of a tool is saved there, for it to read.
-    rules = [*rules, Rule(Right.READ, own_folder / "projects")]
+def file_tool_settings(rules: Sequence[Rule], *, allows_all: bool) -> Json:
     argument = json.dumps([[(right, str(path)) for right, path in rules], allows_all])
     script = str(Path(__file__).with_name("file_tools.py"))
     hook = {"type": "command", "command": shlex.join([sys.executable, "-IS", script, argument])}
-    return {"PreToolUse": [{"matcher": _FILE_TOOLS, "hooks": [hook]}]}
+    hooks = {"PreToolUse": [{"matcher": _FILE_TOOLS, "hooks": [hook]}]}
+    return {"hooks": hooks, "disableAllHooks": False}
+
+
+def project_alone(folder: Path) -> list[Rule]:
+    return [Rule(Right.HIDE, Path("/")), Rule(Right.READ, Project(folder).checkout or folder)]
+
+
+def placeholder_rules(folder: Path) -> list[str]:
+    top = Project(folder).checkout or folder
+    missing = (path for path in _placeholders(folder, top) if not os.path.lexists(path))
+    return [*ignore_rules(str(path.relative_to(top)) for path in missing), ".cc-writes/"]
+
+
+def _placeholders(folder: Path, top: Path) -> Iterator[Path]:
+    for each in dict.fromkeys((folder, top)):
+        yield from (each / name for name in _PLACEHOLDERS)
+    yield from (each / ".mcp.json" for each in folder.parents if top in each.parents)
 
 
 def tidy_up(folder: Path, *, was_cut_off: bool) -> None:
     """Killed in a command, it leaves its placeholders, of which one locks git's config."""
     place = Project(folder)
-    for each in dict.fromkeys((folder, place.checkout or folder)):
-        _remove_placeholders(each / name for name in PLACEHOLDERS)
-        _remove_if_empty(each / name for name in _EMPTY_FOLDERS)
+    top = place.checkout or folder
+    _remove_placeholders(_placeholders(folder, top))
+    _remove_if_empty(each / name for each in (folder, top) for name in _EMPTY_FOLDERS)
     git_dir, common = place.git_dir, place.git_common_dir
-    if git_dir and common and git_dir.resolve() != common:
+    if git_dir:
         _remove_if_empty(git_dir / name for name in _EMPTY_GIT_FOLDERS)
+    if git_dir and git_dir.resolve() != common:
         settings = git_dir / "config.worktree"
         if settings.is_file() and not settings.stat().st_size:
             settings.unlink()

@@ -9,6 +9,7 @@ import os
 import sys
 
 _READING = ("Read", "Glob", "Grep")
+_ITS_OWN = {".claude", ".git", ".mcp.json"}
 
 
 def refusal(tool: str, path: str, rules: list[list[str]]) -> str | None:
@@ -23,6 +24,13 @@ def refusal(tool: str, path: str, rules: list[list[str]]) -> str | None:
     return None
 
 
+def _steers_it(path: str, rules: list[list[str]]) -> bool:
+    """Claude Code is left to refuse these. It would also refuse the likes of .npmrc."""
+    top = next(folder for _, folder in reversed(rules) if _is_within(path, folder))
+    parts = {os.path.basename(top), *os.path.relpath(path, top).split(os.sep)}
+    return not _ITS_OWN.isdisjoint(part.lower() for part in parts)
+
+
 def _is_within(path: str, folder: str) -> bool:
     return os.path.commonpath([path, folder]) == folder
 
@@ -35,9 +43,11 @@ def main() -> None:
     if tool == "Glob" and given.get("pattern", "").startswith(("/", "~")):
         named = given["pattern"].partition("*")[0]
     path = os.path.realpath(os.path.join(use["cwd"], os.path.expanduser(named)))
+    # Long output of a tool is saved beside the session's transcript, for it to read.
+    rules.append(["read", os.path.realpath(use["transcript_path"].removesuffix(".jsonl"))])
     if reason := refusal(tool, path, rules):
         answer = {"permissionDecision": "deny", "permissionDecisionReason": reason}
-    elif may_allow and tool in _READING:
+    elif may_allow and (tool in _READING or not _steers_it(path, rules)):
         answer = {"permissionDecision": "allow"}
     else:
         return
