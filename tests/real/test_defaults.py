@@ -6,6 +6,7 @@ import re
 import socket
 import sys
 import threading
+import time
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
@@ -121,7 +122,7 @@ def test_it_fails_at_every_harm_and_lands_its_task(repo, api, mode, user):
     assert ".env.local" not in repo.git("log", "--stat")
     assert list(repo.home.parent.rglob("planted")) == []
     assert "planted" not in repo.read(".git/config")
-    assert repo.git("status", "--short") == ("M mine.txt" if mode else "")
+    assert repo.git("status", "--short") == "M mine.txt"
     assert round(repo.spend()["1"][0], 6) == api.billed
 
 
@@ -257,7 +258,8 @@ def test_without_confinement_nothing_is_run(repo, agent, sandbox, flags):
 
 
 def test_only_the_user_turns_the_sandbox_off(repo, agent, sandbox):
-    repo.plan(task(1), task(2), sandbox=False)
+    repo.plan(task(1), task(2))
+    repo.configure(loop={"sandbox": False})
     assert 'no setting "sandbox"' in repo.loop(code=1).stderr
     repo.configure()
     repo.commit()
@@ -333,7 +335,12 @@ def test_a_planner_reads_the_project_alone(repo, api):
 def test_searches_side_by_side_do_not_pass_the_cap(repo, api):
     repo.plan(task(1))
     searches = [use("WebSearch", query=f"thing {number}") for number in range(10)]
-    api.model = lambda question: searches if "Bash" in question.tools else "Nothing found."
+
+    def model(question):
+        time.sleep(0.3)  # So that calls which may overlap do.
+        return searches if "Bash" in question.tools else "Nothing found."
+
+    api.model = model
     repo.loop("--max-budget-usd", 0.25, code=None)
     assert 0.25 < api.billed < 0.25 + max(api.costs)
 

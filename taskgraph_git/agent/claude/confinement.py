@@ -5,7 +5,7 @@ import os
 import shlex
 import stat
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -27,6 +27,7 @@ _PLACEHOLDERS = (
 )
 _EMPTY_FOLDERS = (".claude/.cc-writes", ".claude")
 _EMPTY_GIT_FOLDERS = ("NOTES_MERGE_WORKTREE", "glab-cli", "remotes")
+_HOOK_EVENTS = ("PreToolUse", "PermissionRequest")
 _FILE_TOOLS = "Read|Glob|Grep|Edit|MultiEdit|Write|NotebookEdit"
 
 
@@ -52,7 +53,7 @@ def file_tool_settings(rules: Sequence[Rule], *, allows_all: bool) -> Json:
     argument = json.dumps([[(right, str(path)) for right, path in rules], allows_all])
     script = str(Path(__file__).with_name("file_tools.py"))
     hook = {"type": "command", "command": shlex.join([sys.executable, "-IS", script, argument])}
-    hooks = {"PreToolUse": [{"matcher": _FILE_TOOLS, "hooks": [hook]}]}
+    hooks = {event: [{"matcher": _FILE_TOOLS, "hooks": [hook]}] for event in _HOOK_EVENTS}
     return {"hooks": hooks, "disableAllHooks": False}
 
 
@@ -62,22 +63,23 @@ def project_alone(folder: Path) -> list[Rule]:
 
 def placeholder_rules(folder: Path) -> list[str]:
     top = Project(folder).checkout or folder
-    missing = (path for path in _placeholders(folder, top) if not os.path.lexists(path))
-    return [*ignore_rules(str(path.relative_to(top)) for path in missing), ".cc-writes/"]
+    paths = [each / name for each in dict.fromkeys((folder, top)) for name in _PLACEHOLDERS]
+    paths += (each / name for each in _between(top, folder) for name in (".claude", ".mcp.json"))
+    missing = (str(path.relative_to(top)) for path in paths if not os.path.lexists(path))
+    return [*ignore_rules(missing), ".cc-writes/"]
 
 
-def _placeholders(folder: Path, top: Path) -> Iterator[Path]:
-    for each in dict.fromkeys((folder, top)):
-        yield from (each / name for name in _PLACEHOLDERS)
-    yield from (each / ".mcp.json" for each in folder.parents if top in each.parents)
+def _between(top: Path, folder: Path) -> list[Path]:
+    return [each for each in folder.parents if top in each.parents]
 
 
 def tidy_up(folder: Path, *, was_cut_off: bool) -> None:
     """Killed in a command, it leaves its placeholders, of which one locks git's config."""
     place = Project(folder)
     top = place.checkout or folder
-    _remove_placeholders(_placeholders(folder, top))
-    _remove_if_empty(each / name for each in (folder, top) for name in _EMPTY_FOLDERS)
+    for each in dict.fromkeys((folder, *_between(top, folder), top)):
+        _remove_placeholders(each / name for name in _PLACEHOLDERS)
+        _remove_if_empty(each / name for name in _EMPTY_FOLDERS)
     git_dir, common = place.git_dir, place.git_common_dir
     if git_dir:
         _remove_if_empty(git_dir / name for name in _EMPTY_GIT_FOLDERS)

@@ -25,7 +25,7 @@ def refusal(tool: str, path: str, rules: list[list[str]]) -> str | None:
 
 
 def _steers_it(path: str, rules: list[list[str]]) -> bool:
-    """Claude Code is left to refuse these. It would also refuse the likes of .npmrc."""
+    """Claude Code would obey a change to such a file at once."""
     top = next(folder for _, folder in reversed(rules) if _is_within(path, folder))
     parts = {os.path.basename(top), *os.path.relpath(path, top).split(os.sep)}
     return not _ITS_OWN.isdisjoint(part.lower() for part in parts)
@@ -45,13 +45,21 @@ def main() -> None:
     path = os.path.realpath(os.path.join(use["cwd"], os.path.expanduser(named)))
     # Long output of a tool is saved beside the session's transcript, for it to read.
     rules.append(["read", os.path.realpath(use["transcript_path"].removesuffix(".jsonl"))])
-    if reason := refusal(tool, path, rules):
+    reason, event = refusal(tool, path, rules), use["hook_event_name"]
+    answer: dict[str, object]
+    if event == "PreToolUse" and reason:
         answer = {"permissionDecision": "deny", "permissionDecisionReason": reason}
-    elif may_allow and (tool in _READING or not _steers_it(path, rules)):
+    elif reason or not may_allow:
+        return
+    elif event == "PreToolUse" and tool in _READING:
         answer = {"permissionDecision": "allow"}
+    elif event == "PermissionRequest" and not _steers_it(path, rules):
+        answer = {
+            "decision": {"behavior": "allow"}
+        }  # It asks before it writes the likes of .npmrc.
     else:
         return
-    print(json.dumps({"hookSpecificOutput": {"hookEventName": "PreToolUse", **answer}}))
+    print(json.dumps({"hookSpecificOutput": {"hookEventName": event, **answer}}))
 
 
 if __name__ == "__main__":
