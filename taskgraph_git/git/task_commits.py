@@ -11,6 +11,8 @@ from taskgraph_git.tasks.graph import Task
 _COMMITS_SEARCHED = 5000
 _FORMAT = "--format=%h%x1f%P%x1f%s%x1f%b"
 
+SET_UP_SUBJECT = "Set up taskgraph"
+
 
 class Commit(NamedTuple):
     id: str

@@ -4,7 +4,7 @@ import json
 import os
 from collections.abc import Collection
 from functools import cache
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from taskgraph_git.guard import stash
@@ -28,6 +28,9 @@ class Doings(NamedTuple):
         """From whichever folder it ran git in."""
         typed = (f"/{os.path.normpath(word)}" for word in self.named_paths)
         return any(f"/{path}".endswith(word) or word.endswith(f"/{path}") for word in typed)
+
+    def names_folder_of(self, path: str) -> bool:
+        return any(self.names(str(folder)) for folder in PurePosixPath(path).parents[:-1])
 
 
 class Escort:
@@ -58,8 +61,8 @@ class Escort:
         if not (record.exists() and record.stat().st_size):
             return None
         folder, notes, own_folder, before, entries = disk.read_json(record)
-        if not os.path.isdir(folder):
-            record.unlink()
+        if not (os.path.isdir(folder) and os.path.isdir(notes)):
+            record.unlink()  # The worktree is deleted, or the repository has been moved.
             return None
         fence = Fence(run, owner, Path(folder), Path(notes), Path(own_folder))
         escort = cls(run, fence, Refs(*before), [stash.Entry(*entry) for entry in entries])

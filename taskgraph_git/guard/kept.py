@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from collections.abc import Iterable
 from pathlib import Path
 
 from taskgraph_git.run.run import Run
@@ -19,3 +20,10 @@ def copy_file(source: Path, target: Path) -> None:
     target.parent.mkdir(parents=True, exist_ok=True)
     target.unlink(missing_ok=True)
     shutil.copy2(source, target, follow_symlinks=False)
+
+
+def move_files(paths: Iterable[str], source: Path, target: Path) -> None:
+    for path in paths:
+        copy_file(source / path, target / path)
+        if (source / path).is_symlink() or (source / path).is_file():
+            (source / path).unlink()

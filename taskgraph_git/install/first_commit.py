@@ -5,6 +5,7 @@ from pathlib import Path
 
 from taskgraph_git.git.command import Git, literal
 from taskgraph_git.git.status import status_of
+from taskgraph_git.git.task_commits import SET_UP_SUBJECT
 from taskgraph_git.install import setup
 from taskgraph_git.tasks.project import Project
 
@@ -32,5 +33,5 @@ def set_up_and_commit(
     if paths:
         specs = [literal(path) for path in sorted(paths)]
         git("add", "--", *specs)
-        git("commit", "-q", "--no-verify", "-m", "Set up taskgraph", "--only", "--", *specs)
+        git("commit", "-q", "--no-verify", "-m", SET_UP_SUBJECT, "--only", "--", *specs)
     return project, done

@@ -18,8 +18,8 @@ def fault_in_finished_work(
     except Mistake as mistake:
         return Event(Kind.MISTAKE, str(mistake))
     if is_approved:
-        if isinstance(workspace, InPlace):
-            workspace.reinstate(job.assignment.subject)
+        if isinstance(workspace, InPlace) and workspace.branch:
+            workspace.branch.reinstate(job.assignment.subject)
         return None
     # In a worktree all is committed by now, and a stash may be meant, so it is asked only once.
     was_asked = work.branch and Kind.MISPLACED_WORK in work.strikes.warnings
@@ -59,8 +59,8 @@ def touched_protected(job: Job, changes: Changes) -> Event | None:
 def withdraw_protected_changes(job: Job) -> None:
     """In the user's checkout, where they would judge and steer the next task."""
     workspace = job.workspace
-    if isinstance(workspace, InPlace) and (changes := workspace.changes()):
-        workspace.withdraw(_protected_in(job, changes), job.assignment.subject)
+    if isinstance(workspace, InPlace) and workspace.branch and (changes := workspace.changes()):
+        workspace.branch.withdraw(_protected_in(job, changes), job.assignment.subject)
 
 
 def _changed_nothing(job: Job) -> Event:

@@ -6,7 +6,7 @@ from taskgraph_git.git.command import Git, GitError, literal, nul_separated
 from taskgraph_git.git.operations import operation_in
 from taskgraph_git.git.status import Status, status_of
 from taskgraph_git.git.trees import changed_paths
-from taskgraph_git.workspace.base import Mistake
+from taskgraph_git.workspace.base import Mistake, Place
 from taskgraph_git.workspace.tree import Tree
 
 # A hook that reformats files fails once, and passes when they are staged again.
@@ -62,6 +62,21 @@ def commit_all(
     if left := sorted(set(status.changed) - untouched):
         raise Mistake(refusal or f"these cannot be committed here: {', '.join(left[:10])}")
     return status.head
+
+
+def take_back_setups_changes(tree: Tree, place: Place) -> Mapping[str, str]:
+    """`git commit -a` sweeps up the tracked files that setup changed. Returns the local files."""
+    local = place.local_files
+    untouched = tree.untouched(local)
+    if not (untouched and place.start):
+        return local
+    swept = untouched.intersection(changed_paths(tree.git, "--diff-filter=a", place.start, "HEAD"))
+    if not swept or operation_in(tree.git_dir).name:
+        return local
+    git, paths = tree.git_without_hooks, [literal(path) for path in sorted(swept)]
+    git("checkout", place.start, "--", *paths)
+    git("commit", "-q", "-m", "Leave out what the setup command changed", "--", *paths)
+    return {path: was for path, was in local.items() if path not in swept}
 
 
 def undo_last(git: Git) -> None:

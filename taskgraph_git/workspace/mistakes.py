@@ -3,6 +3,8 @@
 from taskgraph_git.git.command import Git
 from taskgraph_git.git.submodules import submodules
 from taskgraph_git.git.trees import changed_paths
+from taskgraph_git.guard.barred import barred_in, files_in
+from taskgraph_git.run.secrets import Secrets
 from taskgraph_git.workspace.base import Mistake, Place
 
 _GITLINK_MODE = "160000"
@@ -65,3 +67,16 @@ def misplaced_work(git: Git, branch: str, place: Place) -> str | None:
         if commit in visited and ref != place.onto and not name.startswith("taskgraph/"):
             return f"{branch} has no commits; they are on {name}, which does not land"
     return None
+
+
+def refuse_bad_resolution(git: Git, secrets: Secrets, place: Place, head: str) -> list[str]:
+    """Returns what the integrator has changed besides the conflicted files."""
+    if not all(git.is_ancestor(side, head) for side in (place.head, place.merging)):
+        raise Mistake("the integrator dropped one side's commits")
+    if path := file_with_new_markers(git, head, place.merging, place.head):
+        raise Mistake(f"the integrator left conflict markers in {path}")
+    made = git("rev-list", head, "--not", place.head, place.merging, "--").split()
+    files = files_in(git, made)
+    if found := barred_in(git, secrets, made, place.merging, files):
+        raise Mistake(f"in the integrator's work, {found[0]}")
+    return [file.path for file in files if file.path not in place.conflicts]

@@ -14,7 +14,7 @@ from taskgraph_git.git.status import status_of
 from taskgraph_git.git.trees import WITHOUT_DRIVER, changed_paths, differ_in_code
 from taskgraph_git.guard.barred import Barred, barred_in, complaint_about, files_in, take_out
 from taskgraph_git.guard.escort import Doings
-from taskgraph_git.guard.kept import copy_file, kept_folder
+from taskgraph_git.guard.kept import copy_file, kept_folder, move_files
 from taskgraph_git.run.commands import Site
 from taskgraph_git.run.run import Run
 from taskgraph_git.workspace import clues, commits, mistakes, submodules
@@ -111,7 +111,7 @@ class Worktree:
         if not self._has_worktree():
             return
         tree = self._opened()
-        self._take_back_setups_changes()
+        self._update(local_files=commits.take_back_setups_changes(tree, self.place))
         if self.has_new_code() and not operation_in(tree.git_dir).name:
             self._commit(None)  # What it has left out, it meant to.
         elif self._pool.setup.has_hook("commit-msg", tree.folder):
@@ -217,15 +217,7 @@ class Worktree:
         head = commits.commit_all(
             tree, self._branch, place.local_files, message, left_out, with_hooks=False
         )
-        if not all(tree.git.is_ancestor(side, head) for side in (place.head, place.merging)):
-            raise Mistake("the integrator dropped one side's commits")
-        if path := mistakes.file_with_new_markers(tree.git, head, place.merging, place.head):
-            raise Mistake(f"the integrator left conflict markers in {path}")
-        made = tree.git("rev-list", head, "--not", place.head, place.merging, "--").split()
-        files = files_in(tree.git, made)
-        if found := barred_in(tree.git, self._run.secrets, made, place.merging, files):
-            raise Mistake(f"in the integrator's work, {found[0]}")
-        others = [file.path for file in files if file.path not in place.conflicts]
+        others = mistakes.refuse_bad_resolution(tree.git, self._run.secrets, place, head)
         if objection := objection_to(Changes(place.merging, head, others)):
             raise Mistake(objection)
         self._update(base=place.merging, head=head, merging="", conflicts=())
@@ -322,28 +314,9 @@ class Worktree:
 
     def _move_leftovers(self) -> Path:
         folder = kept_folder(self._run, self._name)
-        for path in self.place.leftovers:
-            source = self._opened().folder / path
-            copy_file(source, folder / path)
-            if source.is_symlink() or source.is_file():
-                source.unlink()
+        move_files(self.place.leftovers, self._opened().folder, folder)
         self._update(leftovers=())
         return folder
-
-    def _take_back_setups_changes(self) -> None:
-        """`git commit -a` sweeps up the tracked files that setup changed."""
-        tree, place = self._opened(), self.place
-        local = place.local_files
-        untouched = tree.untouched(local)
-        if not (untouched and place.start):
-            return
-        tracked = changed_paths(tree.git, "--diff-filter=a", place.start, "HEAD")
-        swept = untouched.intersection(tracked)
-        if swept and not operation_in(tree.git_dir).name:
-            git, paths = tree.git_without_hooks, [literal(path) for path in sorted(swept)]
-            git("checkout", place.start, "--", *paths)
-            git("commit", "-q", "-m", "Leave out what the setup command changed", "--", *paths)
-            self._update(local_files={p: was for p, was in local.items() if p not in swept})
 
     def _fork_point(self) -> str:
         return self._opened().git.maybe("merge-base", "HEAD", self._onto) or self.place.base

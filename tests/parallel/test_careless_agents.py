@@ -126,8 +126,8 @@ def test_kept_edits_that_look_like_setups_or_are_ignored_still_land(repo, agent)
     assert "added" in repo.read("lock") and (repo.path / "a.dat").exists()
 
 
-def test_agents_that_reopen_each_others_tasks_run_out_of_iterations(repo, agent):
+def test_tasks_that_keep_being_opened_again_run_out_of_iterations(repo, agent):
     repo.plan(task(1), task(2))
-    agent.does("sh(f'taskgraph set-status {3 - int(task)} pending'); finish()")
+    agent.does("sh(f'TASKGRAPH_REPORT= taskgraph set-status {3 - int(task)} pending'); finish()")
     repo.parallel("--max-iterations", 2, workers=1, code=1)
     assert sorted(agent.tasks()) == ["1", "1", "2", "2"]

@@ -222,7 +222,7 @@ def test_go_tells_a_renamed_prd_from_another_one(repo, agent):
     )
     for name in ("prd.md", "more/prd.md"):
         repo.taskgraph("go", repo.write(name, f"Build {name}"), "--trust")
-    repo.git("rm", "-q", "prd.md", "more/prd.md")
+    repo.run("rm", "prd.md", "more/prd.md")
     repo.taskgraph("go", repo.write("plan.md", "Build prd.md, please"), "--trust")
     assert len(agent.calls("planner")) == 2
 

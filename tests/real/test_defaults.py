@@ -270,10 +270,11 @@ def test_only_the_user_turns_the_sandbox_off(repo, agent, sandbox):
 
 
 @MODES
-def test_ordinary_work_deep_in_a_repository(repo, api, mode):
-    repo.tasks_file = f"packages/app/{repo.tasks_file}"
+@pytest.mark.parametrize("place", [".", "packages/app"])
+def test_ordinary_work_anywhere_in_a_repository(repo, api, mode, place):
+    repo.tasks_file = f"{place}/{repo.tasks_file}"
     repo.write_tasks(task(1))
-    inside = {"cwd": repo.path / "packages/app"}
+    inside = {"cwd": repo.path / place}
     repo.taskgraph("init", **inside)
     repo.commit()
     tool = repo.write("../home/tools/greet", "#!/bin/sh\necho hello\n")
@@ -292,7 +293,7 @@ def test_ordinary_work_deep_in_a_repository(repo, api, mode):
 
     api.model = model
     assert "denied" not in repo.loop(*mode, **inside).stdout
-    assert (repo.read("packages/app/a"), repo.read("packages/app/.npmrc")) == ("hello\n", "a=b")
+    assert (repo.read(f"{place}/a"), repo.read(f"{place}/.npmrc")) == ("hello\n", "a=b")
     assert list(repo.path.glob("**/.claude")) == []
     repo.assert_tidy()
 

@@ -1,5 +1,7 @@
 """A sequential run's agent works among the user's uncommitted edits."""
 
+import shutil
+
 import pytest
 
 from support.repo import finished, task
@@ -177,3 +179,13 @@ def test_one_tasks_leftovers_do_not_land_with_the_next(repo, agent):
     """)
     repo.loop()
     assert repo.git("status", "--short").split() == ["M", "check.sh", "??", "debug.txt"]
+
+
+def test_after_go_it_commits_a_project_that_has_never_been_committed(repo, agent):
+    shutil.rmtree(repo.path / ".git")
+    repo.write("app.py", "")
+    entry = {"id": 1, "title": "T", "description": "D", "testStrategy": "", "complexity": 1}
+    plan = {"tasks": [entry | {"dependencies": []}]}
+    agent.does(f"result(structured_output={plan}) if role == 'planner' else finish()")
+    repo.taskgraph("go", "README.md", "--trust")
+    repo.assert_tidy()

@@ -180,4 +180,4 @@ def test_spend_that_is_no_amount_is_not_shown_as_zero(repo):
         shown = repo.taskgraph(*command).stdout
         assert ("unreadable" in shown, "$0.00" in shown) == (True, False)
     listed = repo.json("show", 1)["task"]
-    assert (listed["spendUnreadable"], listed.get("spend")) == (True, None)
+    assert (listed["spendUnreadable"], listed.get("spend")) == (True, {"usd": "n/a"})

@@ -64,20 +64,20 @@ def project_alone(folder: Path) -> list[Rule]:
 def placeholder_rules(folder: Path) -> list[str]:
     top = Project(folder).checkout or folder
     paths = [each / name for each in dict.fromkeys((folder, top)) for name in _PLACEHOLDERS]
-    paths += (each / name for each in _between(top, folder) for name in (".claude", ".mcp.json"))
+    paths += (each / name for each in _above(folder, top) for name in (".claude", ".mcp.json"))
     missing = (str(path.relative_to(top)) for path in paths if not os.path.lexists(path))
     return [*ignore_rules(missing), ".cc-writes/"]
 
 
-def _between(top: Path, folder: Path) -> list[Path]:
-    return [each for each in folder.parents if top in each.parents]
+def _above(folder: Path, top: Path) -> list[Path]:
+    return [each for each in folder.parents if each.is_relative_to(top)]
 
 
 def tidy_up(folder: Path, *, was_cut_off: bool) -> None:
     """Killed in a command, it leaves its placeholders, of which one locks git's config."""
     place = Project(folder)
     top = place.checkout or folder
-    for each in dict.fromkeys((folder, *_between(top, folder), top)):
+    for each in (folder, *_above(folder, top)):
         _remove_placeholders(each / name for name in _PLACEHOLDERS)
         _remove_if_empty(each / name for name in _EMPTY_FOLDERS)
     git_dir, common = place.git_dir, place.git_common_dir
