@@ -18,6 +18,7 @@ from taskgraph_git.tasks import disk
 class Doings(NamedTuple):
     """What an agent did in the user's checkout, among all that the user did there."""
 
+    head: str = ""  # Of the branch that it ended on, if any.
     commits: Collection[str] = ()
     named_paths: Collection[str] = ()  # As it typed them, when it staged or committed files.
     discarded: Path | None = None  # Has a folder for each command that discarded changes.
@@ -99,7 +100,8 @@ class Escort:
                 self._run.notice(f"The agent left changes in your stash: {', '.join(left)}")
         commits = trace.commits | moved.committed_without_hooks(after)
         is_long_ago = self._stopped_at is not None
-        return Doings(commits, trace.named_paths, self.fence.discarded, stashed, is_long_ago)
+        head = after.commits.get(after.checked_out, "")
+        return Doings(head, commits, trace.named_paths, self.fence.discarded, stashed, is_long_ago)
 
 
 def _record_of(run: Run, owner: str) -> Path:

@@ -48,7 +48,7 @@ class InPlace:
         return True
 
     def open(self, subject: str, worker: int) -> None:
-        head, changes = self._head(), self._changes()
+        head, changes = self._head_and_changes()
         if self.branch:
             self.branch.find_own_commits(head)
         place = self.place
@@ -71,10 +71,10 @@ class InPlace:
         return Site(self._project.root)
 
     def collect(self) -> None:
-        local, changes = self.place.local_files, self._changes()
+        local, (head, changes) = self.place.local_files, self._head_and_changes()
         changed = [path for path, state in changes.items() if state != local.get(path)]
         leftovers = [path for path in changed if self._could_be_work(path)]
-        self.place = replace(self.place, head=self._head(), leftovers=tuple(leftovers))
+        self.place = replace(self.place, head=head, leftovers=tuple(leftovers))
 
     def after_developer(self, doings: Doings) -> None:
         if not (self._git and self.branch):
@@ -113,7 +113,9 @@ class InPlace:
         if not (self._git and place.base and place.head):
             return None
         base, head = place.own_span or (place.base, place.head)
-        differing = changed_paths(self._git, base, head) if place.own_paths else []
+        differing: Collection[str] = place.own_paths
+        if differing and len(place.own_commits or ()) > 1:  # One may have undone another.
+            differing = changed_paths(self._git, base, head)
         return Changes(base, head, sorted(set(differing) & set(place.own_paths)))
 
     def clues(self) -> list[str]:
@@ -147,12 +149,14 @@ class InPlace:
         states = {path: state_of(top / path) for path in paths if path in local}
         self.place = replace(self.place, local_files={**local, **states})
 
-    def _changes(self) -> dict[str, str]:
-        """The state of each uncommitted file but the tasks file."""
+    def _head_and_changes(self) -> tuple[str, dict[str, str]]:
+        """The changes are the state of each uncommitted file but the tasks file."""
         if not self._git:
-            return {}
-        paths = set(status_of(self._git).changed) - {self._project.tasks_path_in_git}
-        return {path: state_of(self._git.folder / path) for path in sorted(paths)}
+            return "", {}
+        status, top = status_of(self._git), self._git.folder
+        paths = sorted(set(status.changed) - {self._project.tasks_path_in_git})
+        head = "" if status.head == "(initial)" else status.head
+        return head, {path: state_of(top / path) for path in paths}
 
     def _could_be_work(self, path: str) -> bool:
         assert self._git

@@ -40,7 +40,7 @@ class SharedBranch:
     def take_out_what_cannot_stay(self, doings: Doings) -> None:
         """What is barred, and the user's files that `git add -A` has swept up."""
         git, secrets = self._git, self._run.secrets
-        head, earlier = self._head(), self._workspace.place.own_commits or {}
+        head, earlier = doings.head or self._head(), self._workspace.place.own_commits or {}
         if not (found := self.find_own_commits(head, doings.commits)):
             return
         own, files = found
