@@ -3,12 +3,13 @@
 import os
 import posixpath
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from pathlib import PurePosixPath
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from taskgraph_git.git.command import Git, literal, nul_separated
+from taskgraph_git.git.objects import open_objects
 from taskgraph_git.run.secrets import Secrets, secrets_in
 
 _LARGEST_FILE = 50 * 1024 * 1024
@@ -50,17 +51,13 @@ def barred_in(
     if not commits:
         return []
     files = [file for file in files if file.mode != _SUBMODULE_MODE and file.blob.strip("0")]
-    sizes = _sizes(git, [*commits, *(file.blob for file in files)])
-    found = [
-        Barred(file.commit, file.path, "is larger than 50 MB")
-        for file in files
-        if sizes[file.blob] > _LARGEST_FILE
-    ]
-    readable = [*(File(commit, "", "", commit) for commit in commits), *files]
-    readable = [file for file in readable if sizes[file.blob] <= _LARGEST_FILE]
-    for file, data in _contents(git, readable, sizes):
-        if reason := _fault_of(git, secrets, file, data, base):
-            found.append(Barred(file.commit, file.path, reason))
+    found = []
+    with open_objects(git) as objects:
+        for file in (*(File(commit, "", "", commit) for commit in commits), *files):
+            if objects.size_of(file.blob) > _LARGEST_FILE:
+                found.append(Barred(file.commit, file.path, "is larger than 50 MB"))
+            elif reason := _fault_of(git, secrets, file, objects.read(file.blob), base):
+                found.append(Barred(file.commit, file.path, reason))
     # A file that is only moved or copied brings nothing new.
     blobs = {(file.commit, file.path): file for file in files}
     had = (
@@ -113,29 +110,6 @@ def files_in(git: Git, commits: Sequence[str]) -> list[File]:
         else:
             commit = word
     return files
-
-
-def _sizes(git: Git, names: Sequence[str]) -> dict[str, int]:
-    listing = git("cat-file", "--batch-check=%(objectsize)", stdin="\n".join(names).encode())
-    return dict(zip(names, map(int, listing.split()), strict=True))
-
-
-def _contents(git: Git, files: list[File], sizes: dict[str, int]) -> Iterator[tuple[File, bytes]]:
-    """As many at a time as make one file of the largest size."""
-    batches: list[list[File]] = [[]]
-    total = 0
-    for file in files:
-        total += sizes[file.blob]
-        if total > _LARGEST_FILE:
-            batches.append([])
-            total = sizes[file.blob]
-        batches[-1].append(file)
-    for batch in batches:
-        names = "\n".join(file.blob for file in batch).encode()
-        data, start = git.output("cat-file", "--batch=", stdin=names), 1
-        for file in batch:
-            yield file, data[start : start + sizes[file.blob]]
-            start += sizes[file.blob] + 2
 
 
 def complaint_about(found: Sequence[Barred]) -> str:

@@ -4,12 +4,14 @@ import os
 import shlex
 import shutil
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from pathlib import Path
 
 from taskgraph_git.git.command import Git, config_file_text, config_variables
 from taskgraph_git.git.ignoring import escaped, ignore_for_now, users_rules
 from taskgraph_git.run.commands import Site
 from taskgraph_git.run.run import Run
+from taskgraph_git.tasks.disk import state_of
 from taskgraph_git.tasks.project import Project
 
 _SCRIPTS = Path(__file__).with_name("scripts")
@@ -24,6 +26,14 @@ _QUIET_SETTINGS = (
     # In a sandbox, the other worktrees look as if they were gone.
     ("gc.worktreePruneExpire", "never"),
 )
+
+
+@lru_cache
+def _settings(
+    top: Path, env: tuple[tuple[str, str], ...], version: object
+) -> list[tuple[str, str]]:
+    """Read again for each run, and once the repository's config has changed."""
+    return Git(top, dict(env)).settings(_KEYS)
 
 
 class Fence:
@@ -58,7 +68,8 @@ class Fence:
         of_site = {
             name: value for name, value in site.env.items() if name.startswith("GIT_CONFIG_")
         }
-        settings = Git(self.top, of_site).settings(_KEYS)
+        version = (self.folder.parent, state_of(self.common_dir / "config"))
+        settings = _settings(self.top, tuple(of_site.items()), version)
         named = dict(settings)
         users_hooks = self.common_dir / "hooks"
         if "core.hookspath" in named:
@@ -72,7 +83,8 @@ class Fence:
         # The longest match wins, and the user may have one of their own.
         own += [(f"url.{_NOWHERE}.pushInsteadOf", url) for url in ("", *urls)]
         if placeholders and self.in_checkout:
-            ignore_for_now(self.common_dir, placeholders)  # The user's git sees them too.
+            # The user's git sees them too. The rules stay until the run ends.
+            ignore_for_now(self.common_dir, placeholders)
         elif placeholders:
             text = users_rules(self.top, named.get("core.excludesfile"))
             (self.folder / "ignore").write_bytes(text + os.fsencode("\n".join(["", *placeholders])))
@@ -81,8 +93,6 @@ class Fence:
         return site.with_env(self._variables(site))._replace(first_on_path=self.folder / "bin")
 
     def take_down(self) -> None:
-        if self.in_checkout:
-            ignore_for_now(self.common_dir, ())
         shutil.rmtree(self.folder, ignore_errors=True)
         for path in (self.moves, self.trace):
             path.unlink(missing_ok=True)

@@ -6,7 +6,7 @@ from contextlib import ExitStack, closing, contextmanager
 from taskgraph_git.agent.invoke import Agents
 from taskgraph_git.agent.prompting import developer_instructions
 from taskgraph_git.errors import TaskgraphError
-from taskgraph_git.git.ignoring import ignore_rules
+from taskgraph_git.git.ignoring import ignore_for_now, ignore_rules
 from taskgraph_git.guard.protected import Protected
 from taskgraph_git.guard.user_edits import UserEdits
 from taskgraph_git.land.checks import Checks
@@ -82,10 +82,11 @@ def _context(agents: Agents, options: Options, branch: str | None) -> Iterator[C
         private_files = _learn_secrets(run)
         records = Records(run, target)
         recover(run, records, target)
-        if mode.in_place and run.project.checkout:
+        if mode.in_place and run.project.checkout and run.project.git_common_dir:
             edits = UserEdits(run, run.git(run.project.checkout))
             edits.keep_what_differs()
             stack.callback(edits.forget)
+            stack.callback(ignore_for_now, run.project.git_common_dir, ())
         pool = checks = None
         if run.project.checkout and mode.is_gated and not options.picks_own_work:
             pool = stack.enter_context(closing(Pool(run, options.verify)))

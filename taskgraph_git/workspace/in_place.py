@@ -126,6 +126,8 @@ class InPlace:
         start, head = self.place.start, self.place.head
         if not (self._git and start and head) or start == head:
             return 0
+        if self.place.own_span == (start, head):
+            return len(self.place.own_commits or ())
         return int(self._git.maybe("rev-list", "--count", f"{start}..{head}") or 0)
 
     def close(self, *, keep: bool) -> None:
