@@ -91,6 +91,9 @@ class Git:
                     process.stdin.flush()
                 if answer := process.stdout.readline():
                     return answer.decode().strip()
+                # Closed later, it would hide git's error behind one that passes for a quiet end.
+                with suppress(BrokenPipeError):
+                    process.stdin.close()
                 raise GitError(args, process.stderr.read().decode(errors="replace"))
 
             yield ask

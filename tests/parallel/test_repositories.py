@@ -1,7 +1,10 @@
 import os
+import time
 from pathlib import Path
 
 import pytest
+
+from taskgraph_git.git.command import Git, GitError
 
 from support.agent import Agent
 from support.repo import Repo, task
@@ -190,3 +193,10 @@ def test_no_first_commit(repo, agent):
     error = repo.parallel(code=1).stderr
     assert ("first commit" in error, error.count("\n")) == (True, 1)
     assert (agent.calls(), repo.git("status", "--short")) == ([], "?? .taskgraph/")
+
+
+def test_a_git_that_has_died_is_an_error_and_not_a_closed_pipe(tmp_path):
+    talk = Git(tmp_path / "gone").conversation("mktree", "--batch")
+    with pytest.raises(GitError, match="gone"), talk as ask:
+        time.sleep(0.5)  # It ends before it is asked.
+        ask(b"\n")
