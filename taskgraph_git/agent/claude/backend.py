@@ -30,8 +30,8 @@ from taskgraph_git.tasks.money import exact_text
 from taskgraph_git.tasks.project import Project
 
 _PROGRAM = ("claude",)
-# The oldest with which our tests of its sandbox pass.
-_OLDEST = (2, 1, 300)
+# The oldest that passes tests/real/test_defaults.py. Before it, web searches overrun a cap.
+_OLDEST = (2, 1, 348)
 _BANDS = (Band(3, Setup("sonnet", "low")), Band(6, Setup()), Band(10, Setup(None, "high")))
 _TOOLS = {Access.NONE: (), Access.READ: ("Read", "Glob", "Grep")}
 # Whatever else is allowed, an agent must be able to report on its task.
