@@ -2,7 +2,7 @@
 
 import os
 import subprocess
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from copy import copy
 from pathlib import Path
@@ -33,6 +33,29 @@ class GitError(TaskgraphError):
 
 def scrubbed_environment() -> dict[str, str]:
     return {key: value for key, value in os.environ.items() if key not in _REPOSITORY_VARIABLES}
+
+
+class Conversation:
+    def __init__(self, args: tuple[str, ...], process: subprocess.Popen[bytes]) -> None:
+        assert process.stdin and process.stdout and process.stderr
+        self._args = args
+        self._requests, self._answers, self._errors = process.stdin, process.stdout, process.stderr
+
+    def __call__(self, request: bytes) -> str:
+        """The first line of its answer."""
+        with suppress(BrokenPipeError):
+            self._requests.write(request)
+            self._requests.flush()
+        if answer := self._answers.readline():
+            return answer.decode().strip()
+        # Closed later, it would hide git's error behind one that passes for a quiet end.
+        with suppress(BrokenPipeError):
+            self._requests.close()
+        raise GitError(self._args, self._errors.read().decode(errors="replace"))
+
+    def read(self, size: int) -> bytes:
+        """More of the last answer."""
+        return self._answers.read(size)
 
 
 class Git:
@@ -77,26 +100,13 @@ class Git:
             raise TaskgraphError("git is not on PATH.", "Install git 2.39 or later.") from None
 
     @contextmanager
-    def conversation(self, *args: str) -> Iterator[Callable[[bytes], str]]:
-        """For commands that answer each request with a line, which spares a process for each."""
+    def conversation(self, *args: str) -> Iterator[Conversation]:
+        """For commands that answer one request after another, which spares a process for each."""
         pipe = subprocess.PIPE
         with subprocess.Popen(
             self.argv(args), stdin=pipe, stdout=pipe, stderr=pipe, env=self.env, process_group=0
         ) as process:
-
-            def ask(request: bytes) -> str:
-                assert process.stdin and process.stdout and process.stderr
-                with suppress(BrokenPipeError):
-                    process.stdin.write(request)
-                    process.stdin.flush()
-                if answer := process.stdout.readline():
-                    return answer.decode().strip()
-                # Closed later, it would hide git's error behind one that passes for a quiet end.
-                with suppress(BrokenPipeError):
-                    process.stdin.close()
-                raise GitError(args, process.stderr.read().decode(errors="replace"))
-
-            yield ask
+            yield Conversation(args, process)
 
     def argv(self, args: tuple[str, ...]) -> list[str]:
         settings = [word for pair in self.config.items() for word in ("-c", "=".join(pair))]
@@ -117,6 +127,12 @@ class Git:
     def signing_flags(self) -> list[str]:
         """For commit-tree, which does not read that setting itself."""
         return ["-S"] if self.maybe("config", "--type=bool", "commit.gpgsign") == "true" else []
+
+    def reset_in_index(self, paths: Collection[str], source: str = "HEAD") -> None:
+        """Stage these paths as they are in `source`. No working file changes."""
+        if paths:
+            listed = ("--pathspec-from-file=-", "--pathspec-file-nul")
+            self("reset", "-q", *listed, source, stdin=nul_separated(map(literal, paths)))
 
     def commit_id(self, name: str) -> str | None:
         return self.maybe("rev-parse", "--quiet", "--verify", f"{name}^{{commit}}")

@@ -8,7 +8,7 @@ from pathlib import PurePosixPath
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
-from taskgraph_git.git.command import Git, literal, nul_separated
+from taskgraph_git.git.command import Git
 from taskgraph_git.git.objects import open_objects
 from taskgraph_git.run.secrets import Secrets, secrets_in
 
@@ -128,13 +128,10 @@ def take_out(
     whole = git("commit-tree", "-m", "Trial", "-p", parent, f"{head}^{{tree}}")
     left = barred_in(git, secrets, [whole], parent, files_in(git, [whole]))
     paths = [*(each.path for each in left), *others]
-    specs = nul_separated(map(literal, paths))
-    reset = ("reset", "-q", "--pathspec-from-file=-", "--pathspec-file-nul")
     with TemporaryDirectory(dir=git("rev-parse", "--absolute-git-dir")) as folder:
         apart = git.using(env={"GIT_INDEX_FILE": f"{folder}/index"})
         apart("read-tree", head)
-        if paths:
-            apart(*reset, parent, stdin=specs)
+        apart.reset_in_index(paths, parent)
         tree = apart("write-tree")
     new = parent
     if tree != git("rev-parse", f"{parent}^{{tree}}"):
@@ -143,6 +140,5 @@ def take_out(
         commit = ("commit-tree", *git.signing_flags(), "-p", parent, tree)
         new = git(*commit, stdin=os.fsencode(f"{message}\n"))
     git("update-ref", "-m", "taskgraph: take out what cannot land", "HEAD", new, head)
-    if paths:
-        git(*reset, stdin=specs)
+    git.reset_in_index(paths, new)
     return left

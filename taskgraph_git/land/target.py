@@ -140,7 +140,6 @@ class LocalBranch:
 
     @cached_property
     def _signing(self) -> list[str]:
-        # commit-tree does not read this setting.
         return self.git.signing_flags()
 
     def _keep(self, name: str, spine: Spine) -> Spine:

@@ -84,9 +84,7 @@ def undo_last(git: Git) -> None:
     written = changed_paths(git, "--diff-filter=AM", "HEAD~", "HEAD")
     git("reset", "-q", "--soft", "HEAD~")
     ignored = git.paths("ls-files", "-z", "--cached", "--ignored", "--exclude-standard")
-    if paths := set(written).difference(ignored):
-        names = nul_separated(map(literal, paths))
-        git("reset", "-q", "--pathspec-from-file=-", "--pathspec-file-nul", stdin=names)
+    git.reset_in_index(set(written).difference(ignored))
 
 
 def stage(git: Git, paths: Collection[str]) -> None:
