@@ -83,11 +83,19 @@ class Escort:
             if not (fence.top / ".git").exists():
                 return []
             after = Refs.of(git)
-            moved = MovedRefs(git, self._run.git, self._trace, own, start, self._before)
+            moved = MovedRefs(
+                git,
+                self._run.git,
+                self._trace,
+                own,
+                start,
+                self._before,
+                landed=landed,
+                stopped_at=self._stopped_at,
+            )
             if fence.in_checkout:
                 self.doings = self._doings(moved, after)
-            found = [*moved.put_back(after, landed, self._stopped_at)]
-            return [*found, *stash.put_back(git, self._stash, self._trace, start)]
+            return [*moved.put_back(after), *stash.put_back(git, self._stash, self._trace, start)]
         finally:
             fence.take_down()
             _record_of(self._run, fence.owner).unlink(missing_ok=True)

@@ -49,12 +49,17 @@ class MovedRefs:
         own: Collection[str],
         start: str | None,
         before: Refs,
+        *,
+        landed: Collection[str],
+        stopped_at: float | None,
     ) -> None:
-        """`own` are the agent's branches. In a worktree, `start` is the commit that it began on."""
+        """`own` are the agent's branches. In a worktree, `start` is the commit that it began on.
+
+        `landed` are the loop's own commits. `stopped_at` is for an agent that ended long ago.
+        """
         self._git, self._git_in, self._trace, self._own = git, git_in, trace, own
         self._start, self._before = start, before
-        self._landed: Collection[str] = ()
-        self._stopped_at: float | None = None
+        self._landed, self._stopped_at = landed, stopped_at
 
     def committed_without_hooks(self, after: Refs) -> set[str]:
         """A ref's log has whole seconds, so each command is given one commit at most."""
@@ -77,14 +82,9 @@ class MovedRefs:
             found.update(move.new for move in fitting[:1])
         return found
 
-    def put_back(
-        self, after: Refs, landed: Collection[str], stopped_at: float | None
-    ) -> Iterator[str]:
-        """Says what the agent did.
-
-        `landed` are the loop's own commits. `stopped_at` is for an agent that ended long ago.
-        """
-        before, self._landed, self._stopped_at = self._before, landed, stopped_at
+    def put_back(self, after: Refs) -> Iterator[str]:
+        """Says what the agent did."""
+        before = self._before
         for ref in sorted({*before.commits, *after.commits} - {"refs/stash"}):
             old, new = before.commits.get(ref, ""), after.commits.get(ref, "")
             if old == new:
