@@ -39,7 +39,8 @@ class UserEdits:
         commands = (
             sorted(doings.discarded.glob("*"), key=os.path.getmtime) if doings.discarded else []
         )
-        touched = [path for path in self._changed() if path not in doings.stashed_by_user]
+        stashed = set(doings.stashed_by_user)
+        touched = [path for path in self._changed() if path not in stashed]
         if doings.is_long_ago:
             touched = [path for path in touched if any((each / path).exists() for each in commands)]
         self._put_back(before, touched)

@@ -77,7 +77,8 @@ def _changed_nothing(job: Job) -> Event:
 def _left_out(job: Job) -> list[str]:
     """Without the files on which the user is working."""
     place = job.workspace.place
-    return [path for path in place.leftovers if path not in place.users_files]
+    users = set(place.users_files)
+    return [path for path in place.leftovers if path not in users]
 
 
 def _left_files_out(job: Job, changes: Changes) -> Event | None:

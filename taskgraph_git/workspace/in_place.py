@@ -52,7 +52,9 @@ class InPlace:
         if self.branch:
             self.branch.find_own_commits(head)
         place = self.place
-        local = {path: was for path, was in changes.items() if path not in place.leftovers}
+        leftovers = set(place.leftovers)
+        local = {path: was for path, was in changes.items() if path not in leftovers}
+        users = {*local, *place.users_files}
         self.place = replace(
             place,
             base=place.base or head,
@@ -61,7 +63,7 @@ class InPlace:
             head=head,
             opened_at=place.opened_at or time.time_ns(),
             local_files=local,
-            users_files=tuple(p for p in changes if p in local or p in place.users_files),
+            users_files=tuple(path for path in changes if path in users),
             withdrawal="",
         )
 

@@ -22,7 +22,7 @@ class OwnCommits:
             self.history = self._read_log("--reverse", "--topo-order", *since)
         known = self.history if known is None else known
         gone = {mark for commit, mark in known.items() if commit not in self.history}
-        if rewritten := [commit for commit in new if commit not in (*self.history, *known)]:
+        if rewritten := set(new).difference(self.history, known):
             gone.update(self._read_log("--no-walk", "--ignore-missing", *rewritten).values())
         self.marks = {
             commit: mark

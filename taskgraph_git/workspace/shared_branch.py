@@ -57,10 +57,10 @@ class SharedBranch:
             raise Harm(f"{barred[0]}, in {where}; rewrite that commit before you push")
         if parent is None:
             return
-        paths = sorted({file.path for file in swept})
+        paths = {file.path for file in swept}
         left = take_out(git.using(Hooks(git).off), secrets, parent, head, paths)
         if paths:
-            names = ", ".join(paths[:10])
+            names = ", ".join(sorted(paths)[:10])
             self._run.notice(f"Changes from before the task are taken out of its commits: {names}")
         head = self._head()
         self.find_own_commits(head, [head] if head != parent else [])
