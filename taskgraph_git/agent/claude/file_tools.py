@@ -54,9 +54,8 @@ def main() -> None:
     elif event == "PreToolUse" and tool in _READING:
         answer = {"permissionDecision": "allow"}
     elif event == "PermissionRequest" and not _steers_it(path, rules):
-        answer = {
-            "decision": {"behavior": "allow"}
-        }  # It asks before it writes the likes of .npmrc.
+        # It asks before it writes the likes of .npmrc.
+        answer = {"decision": {"behavior": "allow"}}
     else:
         return
     print(json.dumps({"hookSpecificOutput": {"hookEventName": event, **answer}}))
