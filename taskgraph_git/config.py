@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from taskgraph_git.errors import TaskgraphError, UsageError
+from taskgraph_git.merge.rules import Rules
 from taskgraph_git.spend.bands import Band, Setup, model_as_meant
 from taskgraph_git.tasks import disk
 from taskgraph_git.tasks.jsontext import Json, JsonText, clone
@@ -81,13 +82,20 @@ def load_settings(project: Project) -> Settings:
     )
 
 
-def wants_exact_spend(project: Project) -> bool:
+def merge_rules(project: Project) -> Rules:
     """Reads the `merge` section alone: a slip under `loop` must not change a merge."""
     sections = _read_sections(project, "merge")
-    if sections in ({"merge": {"spend": "exact"}}, {"merge": {"spend": "flag"}}, {}):
-        return sections == {"merge": {"spend": "exact"}}
-    _validate(project, sections)  # Only now, because jsonschema is slow to import.
-    return False
+    section = sections.get("merge", {})
+    if not _holds_only_choices(section, "merge"):
+        _validate(project, sections)  # Only now, because jsonschema is slow to import.
+    return Rules(exact_spend=section.get("spend") == "exact")
+
+
+def _holds_only_choices(section: Any, name: str) -> bool:
+    return isinstance(section, dict) and all(
+        value in _schema()["properties"][name]["properties"][key]["enum"]
+        for key, value in section.items()
+    )
 
 
 def set_setting(project: Project, path: list[str], value: Any) -> None:

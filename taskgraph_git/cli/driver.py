@@ -3,9 +3,10 @@
 import sys
 from pathlib import Path
 
-from taskgraph_git.config import wants_exact_spend
+from taskgraph_git.config import merge_rules
 from taskgraph_git.errors import TaskgraphError, UsageError
 from taskgraph_git.merge.files import Merged
+from taskgraph_git.merge.rules import Rules
 from taskgraph_git.merge.versions import merge_versions
 from taskgraph_git.tasks import disk
 from taskgraph_git.tasks.jsontext import JsonText
@@ -22,13 +23,13 @@ def run(arguments: list[str]) -> int:
         )
     base, ours, theirs = map(Path, arguments[:3])
     name = arguments[3] if arguments[3:] else ".taskgraph/tasks/tasks.json"
-    exact = _exact_spend(Project.around_tasks_file(Path(name)))
+    rules = _rules(Project.around_tasks_file(Path(name)))
     try:
         text, merged = merge_versions(
             disk.read_limited(base),
             disk.read_limited(ours),
             disk.read_limited(theirs),
-            exact_spend=exact,
+            rules,
         )
     except OSError:
         raise
@@ -41,12 +42,12 @@ def run(arguments: list[str]) -> int:
     return 1 if merged.clashes else 0
 
 
-def _exact_spend(project: Project) -> bool:
+def _rules(project: Project) -> Rules:
     try:
-        return wants_exact_spend(project)
+        return merge_rules(project)
     except TaskgraphError as error:
         _say(f"taskgraph: {error.message} Clashes in spend are flagged.")
-        return False
+        return Rules()
 
 
 def _merge_as_text(base: Path, ours: Path, theirs: Path) -> int:

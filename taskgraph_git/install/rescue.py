@@ -1,10 +1,11 @@
 """Finishing a merge of the tasks file in a clone where git had no driver to call."""
 
-from taskgraph_git.config import wants_exact_spend
+from taskgraph_git.config import merge_rules
 from taskgraph_git.errors import TaskgraphError
 from taskgraph_git.git.command import Git
 from taskgraph_git.merge.changes import changes_between
 from taskgraph_git.merge.markers import split_markers
+from taskgraph_git.merge.rules import Rules
 from taskgraph_git.merge.versions import merge_versions
 from taskgraph_git.tasks import disk
 from taskgraph_git.tasks.clashes import CLASHES, clashes_of
@@ -34,7 +35,7 @@ def rescue_text_merge(project: Project) -> str | None:
         if versions is None:
             return None
         try:
-            text, merged = merge_versions(*versions, exact_spend=wants_exact_spend(project))
+            text, merged = merge_versions(*versions, merge_rules(project))
         except NotJson as error:
             raise TaskgraphError(
                 f"The sides cannot be merged field by field: {error.message}",
@@ -89,7 +90,7 @@ def _lacks_incoming_side(base: bytes, ours: bytes, theirs: bytes, current: bytes
 
     try:
         mine = TasksFile(ours)
-        incoming = changes_in(merge_versions(base, ours, theirs, exact_spend=False)[0])
+        incoming = changes_in(merge_versions(base, ours, theirs, Rules())[0])
     except TaskgraphError:
         return False  # A side is broken, and the file was put right by hand.
     has_run = CLASHES.encode() in current and CLASHES.encode() not in ours

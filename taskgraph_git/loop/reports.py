@@ -8,6 +8,7 @@ from taskgraph_git.loop.events import Event, Kind
 from taskgraph_git.loop.records import Records
 from taskgraph_git.loop.work import Work
 from taskgraph_git.merge.files import merge_files
+from taskgraph_git.merge.rules import Rules
 from taskgraph_git.run.run import Run
 from taskgraph_git.tasks.fields import OPEN, SAID_FINISHED, WITHDRAWN
 from taskgraph_git.tasks.file import TasksFile
@@ -98,7 +99,7 @@ class Report:
             return
 
         def merge_into(live: TasksFile) -> None:
-            merged = merge_files(base.value, live.value, theirs.value, exact_spend=True)
+            merged = merge_files(base.value, live.value, theirs.value, Rules(exact_spend=True))
             live.replace(merged.value)
             if merged.clashes:
                 run.notice(f"{name} changed tasks in ways that clash. See `taskgraph resolve`.")

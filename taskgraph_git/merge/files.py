@@ -2,10 +2,17 @@
 
 from typing import Any, NamedTuple
 
+from taskgraph_git.merge.clashes import (
+    existence_record,
+    new_records,
+    surviving_records,
+    with_contests,
+    with_records,
+)
 from taskgraph_git.merge.respelling import sharing_with
-from taskgraph_git.merge.spend import surviving_records
-from taskgraph_git.merge.tasks import TaskMerge, existence_record
-from taskgraph_git.merge.values import ValueMerge, new_records, with_contests, with_records
+from taskgraph_git.merge.rules import Rules
+from taskgraph_git.merge.tasks import Renumbering, merge_tasks
+from taskgraph_git.merge.values import ValueMerge
 from taskgraph_git.tasks.clashes import (
     EXISTENCE,
     Clash,
@@ -18,13 +25,6 @@ from taskgraph_git.tasks.graph import Graph
 from taskgraph_git.tasks.jsontext import Json, same
 
 
-class Renumbering(NamedTuple):
-    tag: str
-    old_id: str
-    new_id: str
-    title: str
-
-
 class Merged(NamedTuple):
     value: Json
     # Clashes that this merge found. Those that a side brought along stay in the file too.
@@ -32,7 +32,7 @@ class Merged(NamedTuple):
     renumbered: list[Renumbering]
 
 
-def merge_files(base: Json, ours: Json, theirs: Json, *, exact_spend: bool = False) -> Merged:
+def merge_files(base: Json, ours: Json, theirs: Json, rules: Rules) -> Merged:
     """Merge parsed tasks files. No input is changed; the result shares parts with them."""
     versions = (base, ours, theirs)
     root_keys = {key for root in versions if not is_bare(root) for key in root}
@@ -46,9 +46,7 @@ def merge_files(base: Json, ours: Json, theirs: Json, *, exact_spend: bool = Fal
     merged = Merged(root, [], [])
     merged.clashes.extend(Clash(None, None, r) for r in new_records(records, mine, other))
     for tag in tags:
-        root[tag] = _merge_tag(
-            tag, old.get(tag), mine.get(tag), other.get(tag), exact_spend, merged
-        )
+        root[tag] = _merge_tag(tag, old.get(tag), mine.get(tag), other.get(tag), rules, merged)
         if root[tag] is None:
             del root[tag]
     store_records(root, records)
@@ -77,27 +75,24 @@ def _merge_fields(base: Json, ours: Json, theirs: Json) -> tuple[Json, list[Json
 
 
 def _merge_tag(
-    tag: str, base: Any, ours: Any, theirs: Any, exact_spend: bool, merged: Merged
+    tag: str, base: Any, ours: Any, theirs: Any, rules: Rules, merged: Merged
 ) -> Json | None:
     if ours is None or theirs is None:
         return _one_sided_tag(tag, base, ours, theirs, merged)
     base = base or {"tasks": []}
     mine = Graph(tag, ours)
     old, other = (Graph(tag, sharing_with(mine, raw)) for raw in (base, theirs))
-    tasks = TaskMerge(old, mine, other, exact_spend=exact_spend)
+    tasks, clashing, renumbered = merge_tasks(old, mine, other, rules)
     result, records = _merge_fields(*(raw | {"tasks": None} for raw in (base, ours, theirs)))
-    result["tasks"] = tasks.run()
+    result["tasks"] = tasks
     recount(result)
     records += surviving_records(EXISTENCE, base, ours, theirs)
     store_records(result, records)
     merged.clashes.extend(Clash(tag, None, record) for record in new_records(records, ours, theirs))
-    if tasks.clashed:
+    if news := {*map(id, clashing)}:
         for task in Graph(tag, result).tasks:
-            found = clashes_of(task)
-            merged.clashes.extend(c for c in found if id(c.record) in tasks.clashed)
-    merged.renumbered.extend(
-        Renumbering(tag, each.latest.id, each.id, each.latest.title) for each in tasks.renumbered
-    )
+            merged.clashes.extend(clash for clash in clashes_of(task) if id(clash.record) in news)
+    merged.renumbered.extend(renumbered)
     return result
 
 
@@ -107,7 +102,7 @@ def _one_sided_tag(tag: str, base: Any, ours: Any, theirs: Any, merged: Merged) 
         return kept
     # Merged with an empty list, only the tasks that really changed remain.
     graphs = (Graph(tag, base), Graph(tag, kept), Graph(tag, {"tasks": []}))
-    if same(base, kept) or not TaskMerge(*graphs, exact_spend=False).run():
+    if same(base, kept) or not merge_tasks(*graphs, Rules())[0]:
         return None
     record = existence_record(removed_by_us=ours is None)
     kept = dict(kept)

@@ -3,11 +3,11 @@
 from typing import Any
 
 from taskgraph_git.errors import TaskgraphError
-from taskgraph_git.merge.references import CYCLE_WITH
+from taskgraph_git.merge.clashes import MISSING
 from taskgraph_git.merge.spend import UNRECEIPTED
-from taskgraph_git.merge.values import MISSING
 from taskgraph_git.tasks import edits
 from taskgraph_git.tasks.clashes import (
+    CYCLE_WITH,
     EXISTENCE,
     Clash,
     is_open,

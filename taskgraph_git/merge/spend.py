@@ -3,8 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
-from taskgraph_git.merge.values import MISSING, identity, merge_members, record_of, trivial
-from taskgraph_git.tasks.clashes import open_records, records_of
+from taskgraph_git.merge.clashes import MISSING, record_of, surviving_records
+from taskgraph_git.merge.members import merge_members, trivial
+from taskgraph_git.tasks.clashes import open_on, records_of
 from taskgraph_git.tasks.fields import metadata_of, own_metadata
 from taskgraph_git.tasks.jsontext import Json
 from taskgraph_git.tasks.receipts import PARTS, Account, account_of, spend_of, store_account
@@ -12,14 +13,6 @@ from taskgraph_git.tasks.receipts import PARTS, Account, account_of, spend_of, s
 Raw = Mapping[str, Any]
 # On a clash record: both sides added spend that has no receipts, so `exact` cannot know.
 UNRECEIPTED = "unreceipted"
-
-
-def surviving_records(field: str, base: Raw, ours: Raw, theirs: Raw) -> list[Json]:
-    """The open clashes on `field` that neither side has settled."""
-    if not (records_of(ours) or records_of(theirs)):
-        return []
-    old, mine, other = (_open_on(field, side) for side in (base, ours, theirs))
-    return merge_members(old, mine, other, lambda record: identity({**record, "ours": None}))
 
 
 def fill_spend(merged: Json, base: Raw, ours: Raw, theirs: Raw, *, exact: bool) -> list[Json]:
@@ -30,7 +23,7 @@ def fill_spend(merged: Json, base: Raw, ours: Raw, theirs: Raw, *, exact: bool) 
     winner = trivial(base, ours, theirs, lambda a, b: _state(a) == _state(b))
     if winner is not NotImplemented:
         _take_whole(merged, winner)
-        return _open_on("spend", winner)
+        return open_on("spend", winner)
     old, mine, other = account_of(base), account_of(ours), account_of(theirs)
     receipts = merge_members(
         [*old.receipts.items()], [*mine.receipts.items()], [*other.receipts.items()], lambda r: r[0]
@@ -60,15 +53,11 @@ def _take_whole(merged: Json, side: Raw) -> None:
         store_account(merged, account_of(side))
 
 
-def _open_on(field: str, task: Raw) -> list[Json]:
-    return [record for record in open_records(task) if record["field"] == field]
-
-
 def _state(task: Raw) -> tuple[Account, Json, list[Json]]:
     stored = task.get("spend")
     known = ("usd", "durationMs", "iterations")
     extras = {k: v for k, v in stored.items() if k not in known} if isinstance(stored, dict) else {}
-    return account_of(task), extras, _open_on("spend", task)
+    return account_of(task), extras, open_on("spend", task)
 
 
 def _shown(task: Raw) -> Any:

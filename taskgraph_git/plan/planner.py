@@ -10,6 +10,7 @@ from taskgraph_git.agent.pauses import Pauses
 from taskgraph_git.agent.prompting import instructions, with_data
 from taskgraph_git.errors import TaskgraphError
 from taskgraph_git.merge.files import merge_files
+from taskgraph_git.merge.rules import Rules
 from taskgraph_git.run.commands import Site
 from taskgraph_git.spend.bands import Setup
 from taskgraph_git.spend.budget import FLOOR
@@ -73,7 +74,7 @@ class Planner:
 
         theirs, touched = self.ask(job, schema, data, on_a_copy, task_id)
         with self.run.project.editing() as live:
-            merged = merge_files(self._base.value, live.value, theirs.value)
+            merged = merge_files(self._base.value, live.value, theirs.value, Rules())
             live.replace(merged.value)
             graph = live.graph(self.run.tag, create=True)
         self.clashes += len(merged.clashes)

@@ -15,6 +15,8 @@ from taskgraph_git.tasks.jsontext import Json
 CLASHES = "mergeClashes"
 # The `field` of a clash over whether its task or tag should exist at all.
 EXISTENCE = "(removed)"
+# On a clash record: the link of ours, [task, dependency], that closes a cycle with theirs.
+CYCLE_WITH = "cycleWith"
 
 
 class Clash(NamedTuple):
@@ -57,6 +59,14 @@ def is_open(holder: Mapping[str, Any], record: Json) -> bool:
 
 def open_records(holder: Mapping[str, Any]) -> list[Json]:
     return [record for record in records_of(holder) if is_open(holder, record)]
+
+
+def open_on(field: str, holder: Mapping[str, Any]) -> list[Json]:
+    return [record for record in open_records(holder) if record["field"] == field]
+
+
+def fields_in_clash(*holders: Mapping[str, Any]) -> set[str]:
+    return {record["field"] for holder in holders for record in open_records(holder)}
 
 
 def store_records(holder: Json, records: list[Json]) -> None:

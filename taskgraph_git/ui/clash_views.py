@@ -5,9 +5,8 @@ from itertools import takewhile
 from typing import Any
 
 from taskgraph_git.git.operations import Operation
-from taskgraph_git.merge.references import CYCLE_WITH
 from taskgraph_git.merge.settle import spend_choices
-from taskgraph_git.tasks.clashes import EXISTENCE, Clash
+from taskgraph_git.tasks.clashes import CYCLE_WITH, EXISTENCE, Clash
 from taskgraph_git.tasks.file import DEFAULT_TAG
 from taskgraph_git.tasks.jsontext import Json
 from taskgraph_git.tasks.receipts import Spend

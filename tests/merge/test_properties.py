@@ -11,6 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from taskgraph_git.errors import TaskgraphError
+from taskgraph_git.merge.rules import Rules
 from taskgraph_git.merge.versions import merge_versions
 from taskgraph_git.tasks import edits, queries
 from taskgraph_git.tasks.clashes import EXISTENCE, open_records
@@ -77,7 +78,7 @@ def versions(draw):
 
 
 def merged(base, ours, theirs):
-    return merge_versions(base, ours, theirs, exact_spend=False)[0]
+    return merge_versions(base, ours, theirs, Rules())[0]
 
 
 def facts(data):

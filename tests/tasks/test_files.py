@@ -10,6 +10,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from taskgraph_git.errors import TaskgraphError, UsageError
+from taskgraph_git.merge.rules import Rules
 from taskgraph_git.merge.versions import merge_versions
 from taskgraph_git.tasks import edits, ids, queries
 from taskgraph_git.tasks.export import task_json
@@ -186,7 +187,7 @@ def test_any_shape_of_task_can_be_read_checked_and_edited(data):
 @example(b"", *(tasks_text(task(1, subtasks=odd)).encode() for odd in ([], "none")))
 @example(b"", *(tasks_text(task(1, subtasks=[task(1, parentId=n)])).encode() for n in (1, 7)))
 def test_any_shapes_of_task_merge_into_a_readable_file(base, ours, theirs):
-    assert TasksFile(merge_versions(base, ours, theirs, exact_spend=False)[0]).tags == ["master"]
+    assert TasksFile(merge_versions(base, ours, theirs, Rules())[0]).tags == ["master"]
 
 
 @given(SCALARS | st.floats(allow_nan=False) | st.text("0123. ²a", max_size=6))

@@ -1,0 +1,106 @@
+"""Pass 2: which tasks stay. What one side removed stays if the other changed it or needs it."""
+
+from taskgraph_git.merge.identity import match
+from taskgraph_git.merge.lineage import Lineage, Target
+from taskgraph_git.merge.match import Matches
+from taskgraph_git.merge.plain import GAP, PARENT_FIELDS, plain_fields, stray_subtasks
+from taskgraph_git.merge.values import is_timestamp
+from taskgraph_git.tasks import fields, marks, receipts
+from taskgraph_git.tasks.clashes import EXISTENCE, fields_in_clash
+from taskgraph_git.tasks.graph import Task
+from taskgraph_git.tasks.jsontext import Json, same
+
+
+class Kept:
+    def __init__(self, changed: dict[Lineage, list[Target]], disputed: set[Lineage]) -> None:
+        # The tasks and subtasks that stay and have to be built, with what each needs.
+        # The rest are copied.
+        self.changed = changed
+        # Those that stay though one side removed them.
+        self.disputed = disputed
+
+    def __contains__(self, each: Lineage) -> bool:
+        return not each.removed or each in self.disputed
+
+
+def keep(matches: Matches) -> Kept:
+    changed: dict[Lineage, None] = {}
+    pending = [each for each in matches.tasks if not each.untouched and _stays(matches, each)]
+    while pending:
+        each = pending.pop()
+        if each not in changed:
+            changed[each] = None
+            pending += [child for child in matches.children(each) if _stays(matches, child)]
+            pending += [other for other in _needed_by(matches, each) if other.removed_on_one_side]
+    disputed = {each for each in changed if each.removed}
+    return Kept({each: _with_disputed(matches, each, disputed) for each in changed}, disputed)
+
+
+def _with_disputed(matches: Matches, each: Lineage, disputed: set[Lineage]) -> list[Target]:
+    """A link went with the task that it named. While that removal is disputed, it stays."""
+    targets = matches.merged_targets(each)
+    if not (each.base and disputed):
+        return targets
+    named = (target for task in each.sides for target in matches.targets(task))
+    return list(dict.fromkeys([*targets, *(target for target in named if target in disputed)]))
+
+
+def _needed_by(matches: Matches, each: Lineage) -> list[Lineage]:
+    targets = [target for target in matches.merged_targets(each) if isinstance(target, Lineage)]
+    return [*targets, *(target.parent for target in targets if target.parent)]
+
+
+def _stays(matches: Matches, each: Lineage) -> bool:
+    if each.base and each.removed_on_one_side:
+        return _was_changed(matches, each.base, each.latest)
+    return not each.removed
+
+
+def _was_changed(matches: Matches, base: Task, side: Task) -> bool:
+    """Whether a side changed more than its spelling or its number."""
+    if base.raw is side.raw:
+        return False
+    was_kept_on_purpose = EXISTENCE in fields_in_clash(base.raw) - fields_in_clash(side.raw)
+    return (
+        was_kept_on_purpose
+        or _fields_differ(_content(base), _content(side))
+        or receipts.account_of(base.raw) != receipts.account_of(side.raw)
+        or _links_differ(matches, base, side)
+        or _subtasks_differ(matches, base, side)
+    )
+
+
+def _content(task: Task) -> Json:
+    plain = plain_fields(task)
+    metadata = {k: v for k, v in fields.metadata_of(plain).items() if k != marks.FORMERLY}
+    return plain | {"metadata": metadata}
+
+
+def _fields_differ(old: Json, new: Json) -> bool:
+    for key in (old.keys() | new.keys()) - {*PARENT_FIELDS}:
+        before, after = old.get(key), new.get(key)
+        if GAP in (before, after) or is_timestamp(key, after):
+            continue
+        if not fields.equivalent(key, before, after):
+            return True
+    return False
+
+
+def _links_differ(matches: Matches, base: Task, side: Task) -> bool:
+    """Dropping a link to a task that the side removed does not count."""
+    differing = {*matches.targets(base)} ^ {*matches.targets(side)}
+    return any(
+        isinstance(target, Lineage) and any(task.graph is side.graph for task in target.sides)
+        for target in differing
+    )
+
+
+def _subtasks_differ(matches: Matches, base: Task, side: Task) -> bool:
+    if base.parent:
+        return False
+    pairs = match(base.subtasks, side.subtasks)
+    return (
+        not len(pairs) == len(base.subtasks) == len(side.subtasks)
+        or not same(stray_subtasks(base), stray_subtasks(side))
+        or any(_was_changed(matches, old, new) for old, new in pairs.items())
+    )
