@@ -157,6 +157,14 @@ def test_what_sends_work_back_reaches_its_developer():
     assert "Use UTC" in after(*OBSTRUCTED, Event(Kind.REOPENED, text="Use UTC")).feedback
 
 
+def test_work_that_keeps_conflicting_gets_eight_integrators():
+    resolved = [Kind.CONFLICT, Kind.READY, Kind.RESOLVED]
+    assert after(*LAND, *resolved * 7, Kind.CONFLICT).action is Action.MERGE_IN
+    assert after(*LAND, *resolved * 8).action is Action.LAND
+    work = after(*LAND, *resolved * 8, Kind.CONFLICT)
+    assert (work.hold, work.reason) == (Hold.FAILED, "it kept conflicting with new work")
+
+
 def test_the_next_run_retries_a_failure_but_not_a_block():
     assert after(*DEVELOP, *[Kind.MISTAKE] * 3, *RELEASE).is_resumable("blocked")
     assert not after(*DEVELOP, Kind.GAVE_UP, *RELEASE).is_resumable("blocked")
