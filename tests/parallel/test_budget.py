@@ -1,5 +1,8 @@
 import pytest
 
+from taskgraph_git.spend.budget import Shares
+from taskgraph_git.tasks.money import CENT, DOLLAR
+
 from support.repo import task
 
 # Like Claude Code, it stops when its budget is used up. Its progress is kept in the worktree.
@@ -33,6 +36,14 @@ def test_twelve_dollar_tasks_under_six_fifty_end_with_six_done(repo, agent, work
     assert (result["status"], result["tasksCompleted"]) == ("budget", 6)
     assert most_at_stake(agent) <= 6.5
     assert result["total"]["usd"] == round(sum(usd for usd, _ in repo.spend().values()), 6)
+
+
+@pytest.mark.parametrize(("cut_off", "share"), [(False, 120 * CENT), (True, 2 * DOLLAR)])
+def test_a_share_has_a_margin_over_what_the_dearest_agent_spent(cut_off, share):
+    shares = Shares(12 * DOLLAR)
+    shares.learn(DOLLAR, cut_off=cut_off)
+    shares.learn(50 * CENT, cut_off=False)
+    assert shares.offer(spent=0, idle_workers=12) == share
 
 
 def test_a_task_that_used_up_only_its_share_is_continued(repo, agent):
