@@ -13,6 +13,11 @@ HOLD = (
 )
 
 
+def queued(repo):
+    runs = repo.json("status")["runs"]
+    return sum(entry["phase"] == "queued" for run in runs for entry in run["tasks"])
+
+
 def queue_behind_the_first(repo, agent, number, check, breaks=""):
     repo.plan(*map(task, range(1, number + 1)), verifyCommand=f"{LOG}; {HOLD}; {check}")
     agent.does(f"""
@@ -21,13 +26,8 @@ def queue_behind_the_first(repo, agent, number, check, breaks=""):
         finish()
     """)
     loop = repo.start_loop("--parallel", number, "--merge")
-
-    def queued():
-        runs = repo.json("status")["runs"]
-        return sum(entry["phase"] == "queued" for run in runs for entry in run["tasks"])
-
     agent.wait_for("checking")
-    eventually(lambda: queued() == number - 1)
+    eventually(lambda: queued(repo) == number - 1)
     agent.announce("go")
     finished(loop)
     return (repo.home / "checked").read_text().split()
@@ -44,6 +44,23 @@ def test_a_failing_batch_is_split_until_the_culprit_is_known(repo, agent):
     for tip in repo.git("rev-list", "--walk-reflogs", "main").split():
         assert "bad" not in repo.git("ls-tree", "--name-only", tip).split()
     repo.assert_tidy()
+
+
+def test_a_batch_that_the_checkout_obstructs_lands_one_by_one(repo, agent):
+    repo.plan(task(1), task(2), task(3), verifyCommand=f"{LOG}; {HOLD}")
+    repo.write("task-3.txt", "mine")
+    agent.does("task == '1' or wait_for(f'start-{task}'); finish()")
+    loop = repo.start_loop("--parallel", 3, "--merge")
+    agent.wait_for("checking")
+    agent.announce("start-2")
+    eventually(lambda: queued(repo) == 1)
+    agent.announce("start-3")
+    eventually(lambda: queued(repo) == 2)
+    agent.announce("go")
+    finished(loop, 1)
+    assert repo.statuses() == {"1": "done", "2": "done", "3": "review"}
+    assert (repo.home / "checked").read_text().split() == ["1", "123", "12"]
+    assert repo.read("task-3.txt") == "mine"
 
 
 def test_checks_never_overlap_even_between_two_loops(repo, agent):
