@@ -101,3 +101,12 @@ def test_a_check_that_breaks_by_itself_costs_one_iteration_and_blocks_no_task(re
     agent.does("sh('touch ~/database-is-down'); finish()")
     assert "No task is to blame" in repo.loop("--parallel", *merge, code=1).stderr
     assert (len(agent.calls()), repo.statuses()) == (2, {"1": "review"})
+
+
+def test_a_flaky_failure_is_forgotten_once_it_is_reported(repo, agent):
+    fails_at_first = "[ -e ~/failed ] || { touch ~/failed; exit 1; }"
+    repo.plan(task(1), verifyCommand=f"{fails_at_first}; test ! -e bad")
+    # The task's second failure has main checked again, and that passes.
+    agent.does("sh('touch bad' if attempt < 3 else 'rm bad'); finish()")
+    repo.parallel()
+    assert repo.json("status")["runs"][0]["flakyChecks"] == 1
