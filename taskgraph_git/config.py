@@ -88,7 +88,10 @@ def merge_rules(project: Project) -> Rules:
     section = sections.get("merge", {})
     if not _holds_only_choices(section, "merge"):
         _validate(project, sections)  # Only now, because jsonschema is slow to import.
-    return Rules(exact_spend=section.get("spend") == "exact")
+    return Rules(
+        exact_spend=section.get("spend") == "exact",
+        furthest_status=section.get("status") == "furthest",
+    )
 
 
 def _holds_only_choices(section: Any, name: str) -> bool:

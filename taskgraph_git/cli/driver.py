@@ -37,7 +37,7 @@ def run(arguments: list[str]) -> int:
         _say(f"taskgraph: {name}: {error} Merging it as text.")
         return _merge_as_text(base, ours, theirs)
     ours.write_bytes(text)
-    if merged.clashes or merged.renumbered:
+    if merged.clashes or merged.news:
         _report(name, merged)
     return 1 if merged.clashes else 0
 
@@ -66,14 +66,11 @@ def _merge_as_text(base: Path, ours: Path, theirs: Path) -> int:
 
 
 def _report(name: str, merged: Merged) -> None:
-    from taskgraph_git.ui.text import count, one_line
+    from taskgraph_git.ui.text import count, news_line
 
-    lines = [
-        one_line(f"taskgraph: task {move.old_id} ({move.title[:40]}) is now {move.new_id}")
-        for move in merged.renumbered[:_MOST_LINES]
-    ]
-    if len(merged.renumbered) > _MOST_LINES:
-        lines.append(f"taskgraph: {len(merged.renumbered):,} tasks were renumbered in all")
+    lines = [f"taskgraph: {news_line(*news)}" for news in merged.news[:_MOST_LINES]]
+    if len(merged.news) > _MOST_LINES:
+        lines.append(f"taskgraph: and {len(merged.news) - _MOST_LINES:,} more")
     if merged.clashes:
         from taskgraph_git.git.operations import operation_in
         from taskgraph_git.ui import clash_views

@@ -4,27 +4,28 @@ from typing import Annotated
 
 import typer
 
-from taskgraph_git.cli import driver
+from taskgraph_git.cli import driver, settling
 from taskgraph_git.cli.common import (
     JsonOption,
     ProjectOption,
     TagOption,
     interactive,
+    one_of,
     open_project,
     print_json,
 )
+from taskgraph_git.config import merge_rules
 from taskgraph_git.errors import TaskgraphError, UsageError
-from taskgraph_git.git.operations import Operation, operation_in
-from taskgraph_git.install.rescue import is_unmerged, rescue_text_merge, stage
-from taskgraph_git.merge import settle
-from taskgraph_git.tasks import edits, ids
-from taskgraph_git.tasks.clashes import EXISTENCE, Clash, all_clashes, clashes_of
+from taskgraph_git.git.operations import operation_in
+from taskgraph_git.resolve import settle
+from taskgraph_git.resolve.editor import is_text
+from taskgraph_git.resolve.rescue import is_unmerged, rescue_text_merge, stage
+from taskgraph_git.tasks import ids
+from taskgraph_git.tasks.clashes import Clash, all_clashes
 from taskgraph_git.tasks.file import TasksFile
-from taskgraph_git.tasks.graph import Graph, Task
-from taskgraph_git.tasks.jsontext import same
 from taskgraph_git.tasks.project import Project, named_tag
 from taskgraph_git.ui import clash_views
-from taskgraph_git.ui.text import count, one_line, spend_line, wrapped
+from taskgraph_git.ui.text import count, wrapped
 
 
 def merge_driver(
@@ -44,6 +45,13 @@ def resolve(
         bool, typer.Option("--ours", help="Keep our values. In a rebase, ours is the upstream.")
     ] = False,
     theirs: Annotated[bool, typer.Option("--theirs", help="Take the incoming values.")] = False,
+    both: Annotated[
+        bool, typer.Option("--both", help="Keep two tasks that may be one, and removed ones.")
+    ] = False,
+    same: Annotated[bool, typer.Option("--same", help="Merge two tasks that may be one.")] = False,
+    edit: Annotated[
+        bool, typer.Option("--edit", help="Open clashing texts in the editor.")
+    ] = False,
     spend: Annotated[
         str | None,
         typer.Option("--spend", metavar="HOW", help="exact, sum, max, ours or theirs."),
@@ -53,16 +61,11 @@ def resolve(
     as_json: JsonOption = False,
 ) -> None:
     """Settle the clashes that a merge left, then stage the file."""
-    if ours and theirs:
-        raise UsageError("--ours and --theirs exclude each other.", "Choose one.")
-    spend = spend and spend.lower()
-    if spend and spend not in settle.SPEND_CHOICES:
-        raise UsageError(f'--spend cannot be "{spend}".', f"Use {', '.join(settle.SPEND_CHOICES)}.")
-    side = "ours" if ours else "theirs" if theirs else None
+    flag = _only_one(ours=ours, theirs=theirs, both=both, same=same, edit=edit)
+    spend = spend and one_of(spend, settle.SPEND_CHOICES, "--spend")
     opened = open_project(project)
-    operation = operation_in(opened.git_dir)
+    operation, rules = operation_in(opened.git_dir), merge_rules(opened)
     notes = [note] if (note := rescue_text_merge(opened)) else []
-
     tag = _tag_meant(opened, task_id, tag)
 
     def chosen(file: TasksFile) -> list[Clash]:
@@ -72,28 +75,32 @@ def resolve(
             if tag in (None, clash.tag) and field in (None, clash.field) and _is_on(clash, task_id)
         ]
 
+    def choices() -> list[tuple[Clash, str]]:
+        found = ((clash, settling.choice_from_flags(clash, flag, spend)) for clash in chosen(file))
+        return [(clash, choice) for clash, choice in found if choice]
+
+    is_told = bool(flag or spend)
     with opened.editing() as file:
         settle.drop_settled_records(file)
         had_clashes = file.edited or any(all_clashes(file))
-        if (task_id or field) and (side or spend) and not chosen(file):
+        if (task_id or field) and is_told and not chosen(file):
             raise TaskgraphError("No clash matches that.", "`taskgraph resolve --json` lists them.")
-        while todo := [
-            c for c in chosen(file) if side or (spend and c.task and c.field == "spend")
-        ]:
-            notes += _settle_all(file, todo, side, spend)
+        notes += settling.settle_all(file, choices, rules)
     if not as_json and notes:
         print("\n".join(notes))
-    if not (side or spend or as_json) and interactive():
-        _ask_about_each(opened, chosen(opened.read()), operation)
+    asks = interactive() and not (is_told or as_json)
+    if asks or edit:
+        clashes = [clash for clash in chosen(opened.read()) if asks or is_text(clash)]
+        settling.settle_one_by_one(opened, clashes, operation, rules, ask=asks)
     left = list(all_clashes(opened.read()))
     staged = not left and (had_clashes or is_unmerged(opened)) and stage(opened)
     if as_json:
         print_json(clashes=[clash_views.clash_json(clash) for clash in left], staged=staged)
     elif left:
-        if side or spend or not interactive():
+        if not asks:
             print("\n".join(clash_views.summary(clash, operation) for clash in left))
         print(f"{count(len(left), 'clash', 'clashes')} left. {clash_views.next_steps(left)}")
-        raise typer.Exit(0 if side or spend else 1)
+        raise typer.Exit(0 if is_told else 1)
     elif staged:
         step = f" Next: {operation.next_step}" if operation.name else ""
         print(wrapped(f"No clashes left; the tasks file is staged.{step}"))
@@ -101,9 +108,18 @@ def resolve(
         print("No clashes left." if had_clashes else "There are no clashes.")
 
 
+def _only_one(**flags: bool) -> str | None:
+    given = [name for name, is_given in flags.items() if is_given]
+    if given[1:]:
+        raise UsageError(f"--{given[0]} and --{given[1]} exclude each other.", "Choose one.")
+    return given[0] if given else None
+
+
 def _is_on(clash: Clash, typed_id: str | None) -> bool:
-    names = (clash.task.id, clash.task.top.id) if clash.task else ()
-    return not typed_id or ids.canonical(typed_id).casefold() in map(str.casefold, names)
+    if not typed_id:
+        return True
+    names = [name for t in (clash.task, clash.twin) if t for name in (t.id, t.top.id)]
+    return ids.canonical(typed_id).casefold() in map(str.casefold, names)
 
 
 def _tag_meant(project: Project, typed_id: str | None, given: str | None) -> str | None:
@@ -116,55 +132,3 @@ def _tag_meant(project: Project, typed_id: str | None, given: str | None) -> str
         return tags.pop()
     graph = file.graph(project.current_tag(file, given))
     return graph.get(typed_id).graph.tag if typed_id else graph.tag
-
-
-def _settle_all(
-    file: TasksFile, clashes: list[Clash], side: str | None, spend: str | None
-) -> list[str]:
-    """Settle until one changes the list of tags, which makes the other views stale."""
-    notes = []
-    leaving: dict[Graph, list[Task]] = {}
-    for clash in clashes:
-        if clash.task and not any(same(c.record, clash.record) for c in clashes_of(clash.task)):
-            continue
-        place = clash_views.place(clash)
-        place = f"{place[0].upper()}{place[1:]}"
-        if clash.task and clash.field == "spend":
-            how = spend or side or ""
-            notes.append(f"{place}: {spend_line(settle.settle_spend(clash.task, how))} ({how})")
-        elif side:
-            value = clash_views.value_text(clash.field, clash.record.get(side))
-            what = "" if clash.field == EXISTENCE else f": {clash.field}"
-            notes.append(f"{place}{what} is {value[:40]} ({side})")
-            if clash.task and settle.removes(clash, side):
-                leaving.setdefault(clash.task.graph, []).append(clash.task)
-            elif settle.settle_side(file, clash, side):
-                break
-    for graph, tasks in leaving.items():
-        edits.remove_tasks(graph, tasks)
-    return [*map(one_line, notes)]
-
-
-def _ask_about_each(project: Project, clashes: list[Clash], operation: Operation) -> None:
-    from taskgraph_git.ui.clash_prompt import ask
-
-    def as_it_is_now(file: TasksFile, clash: Clash) -> Clash | None:
-        def key(each: Clash) -> list[object]:
-            return [each.tag, each.place, each.field, each.record.get("theirs")]
-
-        return next((each for each in all_clashes(file) if key(each) == key(clash)), None)
-
-    # No lock is held while the person thinks, and each answer is saved at once.
-    for number, listed in enumerate(clashes, 1):
-        if not (shown := as_it_is_now(project.read(), listed)):
-            continue
-        choice, value = ask(shown, operation, f"[{number}/{len(clashes)}]")
-        with project.editing() as file:
-            if choice == "skip" or not (clash := as_it_is_now(file, shown)):
-                continue
-            if clash.task and clash.field == "spend":
-                settle.settle_spend(clash.task, value or choice)
-            elif choice == "type":
-                settle.settle_value(file, clash, value)
-            else:
-                settle.settle_side(file, clash, choice)

@@ -3,21 +3,23 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from taskgraph_git.merge import status
 from taskgraph_git.merge.clashes import (
+    MISSING,
     existence_record,
     new_records,
+    record_of,
     surviving_records,
     with_records,
 )
 from taskgraph_git.merge.keep import Kept
 from taskgraph_git.merge.lineage import Lineage
 from taskgraph_git.merge.links import Links
-from taskgraph_git.merge.match import Matches
+from taskgraph_git.merge.match import Guess, Matches
 from taskgraph_git.merge.members import identity, merge_members
 from taskgraph_git.merge.numbering import Numbers
 from taskgraph_git.merge.plain import (
     GAP,
-    PARENT_FIELDS,
     plain_fields,
     stray_subtasks,
     strays_among,
@@ -26,20 +28,21 @@ from taskgraph_git.merge.plain import (
 from taskgraph_git.merge.references import References
 from taskgraph_git.merge.rules import Rules
 from taskgraph_git.merge.spend import fill_spend
-from taskgraph_git.merge.status import status_from_subtasks
 from taskgraph_git.merge.values import ValueMerge
 from taskgraph_git.tasks import ids, marks
-from taskgraph_git.tasks.clashes import EXISTENCE, store_records
+from taskgraph_git.tasks.clashes import BASE_TASK, EXISTENCE, IDENTITY, TWIN, store_records
+from taskgraph_git.tasks.fields import PARENT_FIELDS
+from taskgraph_git.tasks.graph import Task
 from taskgraph_git.tasks.jsontext import Json, same
 
 
 def build(
     matches: Matches, kept: Kept, numbers: Numbers, links: Mapping[Lineage, Links], rules: Rules
-) -> tuple[list[Any], list[Json]]:
-    """The `tasks` list, and those records in it that neither side had."""
+) -> tuple[list[Any], list[Json], list[tuple[Task, str]]]:
+    """The `tasks` list, the records in it that neither side had, and what to tell the user."""
     builder = _Builder(matches, kept, numbers, links, rules)
     strays = (strays_among(graph.raw["tasks"], graph.tasks) for graph in matches.graphs)
-    return builder.entries(matches.tasks, strays), builder.new_records
+    return builder.entries(matches.tasks, strays), builder.new_records, builder.news
 
 
 class _Builder:
@@ -54,7 +57,11 @@ class _Builder:
         self._matches, self._kept, self._numbers = matches, kept, numbers
         self._links, self._rules = links, rules
         self._references = References(matches, kept, numbers)
+        self._doubts: dict[Lineage | None, list[Guess]] = {}
+        for guess in kept.doubts:
+            self._doubts.setdefault(guess.theirs, []).append(guess)
         self.new_records: list[Json] = []
+        self.news: list[tuple[Task, str]] = []
 
     def entries(self, lineages: list[Lineage], strays: Iterable[list[Any]]) -> list[Any]:
         tasks = [
@@ -70,22 +77,50 @@ class _Builder:
         merged, records = self._plain_fields(each)
         self._fill_ids(each, merged)
         records += self._references.fill(each, self._links[each], merged)
+        if self._rules.furthest_status:
+            records = status.settle_as_furthest(merged, records)
         if each.parent is None:
             self._fill_subtasks(each, merged)
-            if status := status_from_subtasks(each, merged):
-                merged["status"] = status
-                records = [record for record in records if record["field"] != "status"]
+            records = status.follow_subtasks(each, merged, records)
+            if not any(record["field"] == "status" for record in records):
+                records += self._reopen_for_subtasks(each, merged)
         records += fill_spend(merged, *versions, exact=self._rules.exact_spend)
-        if each in self._kept.disputed:
-            records.append(existence_record(removed_by_us=each.ours is None))
-        else:
-            records += surviving_records(EXISTENCE, *versions)
+        records += self._whole_task_records(each, versions)
         merged = {key: value for key, value in merged.items() if value is not GAP}
         store_records(merged, records)
-        if news := new_records(records, *(task.raw for task in each.sides)):
-            self.new_records += news
+        if found := new_records(records, *(task.raw for task in each.sides)):
+            self.new_records += found
             return merged
         return each.latest.raw if same(merged, each.latest.raw) else merged
+
+    def _reopen_for_subtasks(self, each: Lineage, merged: Json) -> list[Json]:
+        children = [child for child in self._matches.children(each) if child in self._kept]
+        if not status.buries_a_subtask(each, children, merged):
+            return []
+        records = status.reopen(each, merged)
+        if not records:
+            self.news.append((each.latest, "is open again, for a subtask that is not done"))
+        return records
+
+    def _whole_task_records(self, each: Lineage, versions: list[Mapping[str, Any]]) -> list[Json]:
+        if each in self._kept.disputed:
+            records = [existence_record(removed_by_us=each.ours is None)]
+        else:
+            records = surviving_records(EXISTENCE, *versions)
+        records += surviving_records(IDENTITY, *versions)
+        return [*records, *map(self._identity_record, self._doubts.get(each, ()))]
+
+    def _identity_record(self, guess: Guess) -> Json:
+        assert guess.ours and guess.theirs
+        twin, base = guess.ours.latest, guess.base
+        record = record_of(
+            IDENTITY, base.title if base else MISSING, twin.title, guess.theirs.latest.title
+        )
+        record[TWIN] = {"id": self._numbers.own_id(guess.ours), "key": marks.key_of(twin)}
+        if base:
+            needs = self._references.spell(guess.ours, self._matches.targets(base))
+            record[BASE_TASK] = {**base.raw, "dependencies": needs} if needs else base.raw
+        return record
 
     def _plain_fields(self, each: Lineage) -> tuple[Json, list[Json]]:
         base, ours, theirs = each.filled_from_base
@@ -111,6 +146,8 @@ class _Builder:
                 merged[key] = ids.spelled_like(stored, self._numbers.id(each.parent))
         if self._numbers.is_new(each) and not latest.uid:
             marks.remember(merged, marks.fingerprint(latest.raw))
+        if self._numbers.was_displaced(each):
+            self.news.append((latest, f"is now {self._numbers.id(each)}"))
 
     def _fill_subtasks(self, each: Lineage, merged: Json) -> None:
         strays = map(stray_subtasks, each.filled_from_base)

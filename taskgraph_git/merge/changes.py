@@ -11,7 +11,7 @@ from taskgraph_git.tasks.file import TasksFile
 from taskgraph_git.tasks.graph import Task
 from taskgraph_git.tasks.jsontext import Json
 
-_OUR_BOOKKEEPING = (*receipts.PARTS, CLASHES, marks.FORMERLY, marks.REMOVED, "uid", "highestId")
+_OUR_BOOKKEEPING = (*receipts.PARTS, CLASHES, *marks.KEYS, marks.HIGHEST_ID)
 
 
 class FieldChange(NamedTuple):

@@ -9,9 +9,10 @@ from taskgraph_git.merge.clashes import (
     with_contests,
     with_records,
 )
+from taskgraph_git.merge.outside import NOTHING_OUTSIDE, Outside
 from taskgraph_git.merge.respelling import sharing_with
 from taskgraph_git.merge.rules import Rules
-from taskgraph_git.merge.tasks import Renumbering, merge_tasks
+from taskgraph_git.merge.tasks import merge_tasks
 from taskgraph_git.merge.values import ValueMerge
 from taskgraph_git.tasks.clashes import (
     EXISTENCE,
@@ -21,7 +22,7 @@ from taskgraph_git.tasks.clashes import (
     store_records,
 )
 from taskgraph_git.tasks.file import DEFAULT_TAG, holds_tasks, is_bare, recount
-from taskgraph_git.tasks.graph import Graph
+from taskgraph_git.tasks.graph import Graph, Task
 from taskgraph_git.tasks.jsontext import Json, same
 
 
@@ -29,10 +30,12 @@ class Merged(NamedTuple):
     value: Json
     # Clashes that this merge found. Those that a side brought along stay in the file too.
     clashes: list[Clash]
-    renumbered: list[Renumbering]
+    news: list[tuple[Task, str]]
 
 
-def merge_files(base: Json, ours: Json, theirs: Json, rules: Rules) -> Merged:
+def merge_files(
+    base: Json, ours: Json, theirs: Json, rules: Rules, outside: Outside = NOTHING_OUTSIDE
+) -> Merged:
     """Merge parsed tasks files. No input is changed; the result shares parts with them."""
     versions = (base, ours, theirs)
     root_keys = {key for root in versions if not is_bare(root) for key in root}
@@ -46,8 +49,12 @@ def merge_files(base: Json, ours: Json, theirs: Json, rules: Rules) -> Merged:
     merged = Merged(root, [], [])
     merged.clashes.extend(Clash(None, None, r) for r in new_records(records, mine, other))
     for tag in tags:
-        root[tag] = _merge_tag(tag, old.get(tag), mine.get(tag), other.get(tag), rules, merged)
-        if root[tag] is None:
+        sides = (old.get(tag), mine.get(tag), other.get(tag))
+        if tag in mine and tag in other:
+            root[tag] = _merge_tag(tag, sides, rules, outside, merged)
+        elif kept := _one_sided_tag(tag, *sides, merged):
+            root[tag] = kept
+        else:
             del root[tag]
     store_records(root, records)
     stays_bare = is_bare(ours) and (is_bare(theirs) or (bool(base) and not is_bare(base)))
@@ -75,24 +82,25 @@ def _merge_fields(base: Json, ours: Json, theirs: Json) -> tuple[Json, list[Json
 
 
 def _merge_tag(
-    tag: str, base: Any, ours: Any, theirs: Any, rules: Rules, merged: Merged
-) -> Json | None:
-    if ours is None or theirs is None:
-        return _one_sided_tag(tag, base, ours, theirs, merged)
+    tag: str, sides: tuple[Any, ...], rules: Rules, outside: Outside, merged: Merged
+) -> Json:
+    base, ours, theirs = sides
     base = base or {"tasks": []}
     mine = Graph(tag, ours)
     old, other = (Graph(tag, sharing_with(mine, raw)) for raw in (base, theirs))
-    tasks, clashing, renumbered = merge_tasks(old, mine, other, rules)
+    tasks, clashing, news = merge_tasks(old, mine, other, rules, outside)
     result, records = _merge_fields(*(raw | {"tasks": None} for raw in (base, ours, theirs)))
     result["tasks"] = tasks
     recount(result)
     records += surviving_records(EXISTENCE, base, ours, theirs)
     store_records(result, records)
     merged.clashes.extend(Clash(tag, None, record) for record in new_records(records, ours, theirs))
-    if news := {*map(id, clashing)}:
+    if new_ids := {*map(id, clashing)}:
         for task in Graph(tag, result).tasks:
-            merged.clashes.extend(clash for clash in clashes_of(task) if id(clash.record) in news)
-    merged.renumbered.extend(renumbered)
+            merged.clashes.extend(
+                clash for clash in clashes_of(task) if id(clash.record) in new_ids
+            )
+    merged.news.extend(news)
     return result
 
 
@@ -101,8 +109,8 @@ def _one_sided_tag(tag: str, base: Any, ours: Any, theirs: Any, merged: Merged) 
     if base is None:
         return kept
     # Merged with an empty list, only the tasks that really changed remain.
-    graphs = (Graph(tag, base), Graph(tag, kept), Graph(tag, {"tasks": []}))
-    if same(base, kept) or not merge_tasks(*graphs, Rules())[0]:
+    old, side, empty = Graph(tag, base), Graph(tag, kept), Graph(tag, {"tasks": []})
+    if same(base, kept) or not merge_tasks(old, side, empty, Rules()).tasks:
         return None
     record = existence_record(removed_by_us=ours is None)
     kept = dict(kept)

@@ -1,5 +1,6 @@
 """A task followed through the base and both sides."""
 
+from taskgraph_git.merge.members import interleave
 from taskgraph_git.tasks.graph import Task
 
 
@@ -63,13 +64,7 @@ def in_order(lineages: list[Lineage], ours: list[Task], theirs: list[Task]) -> l
 
     if is_reordered(other) and not is_reordered(leading):
         leading, other = other, leading
-    placed = set(leading)
-    before: dict[Lineage, list[Lineage]] = {}
-    pending: list[Lineage] = []
-    for each in other:
-        if each not in placed:
-            pending.append(each)
-        elif pending:
-            before[each], pending = pending, []
-    ordered = [each for anchor in leading for each in (*before.get(anchor, ()), anchor)]
-    return [*ordered, *pending, *(each for each in lineages if not (each.ours or each.theirs))]
+    return [
+        *interleave(leading, other),
+        *(each for each in lineages if not (each.ours or each.theirs)),
+    ]

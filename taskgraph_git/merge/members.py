@@ -37,3 +37,16 @@ def merge_members(
             wanted[key(item)] -= 1
             merged.append(item)
     return merged
+
+
+def interleave(leading: list[Any], other: list[Any]) -> list[Any]:
+    """`leading`, with each further item of `other` before the one that follows it there."""
+    placed = set(leading)
+    before: dict[Any, list[Any]] = {}
+    pending = []
+    for item in other:
+        if item not in placed:
+            pending.append(item)
+        elif pending:
+            before[item], pending = pending, []
+    return [item for anchor in leading for item in (*before.get(anchor, ()), anchor)] + pending

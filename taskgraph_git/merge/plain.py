@@ -4,12 +4,12 @@ from typing import Any
 
 from taskgraph_git.merge.clashes import with_contests
 from taskgraph_git.tasks import fields, ids, receipts
-from taskgraph_git.tasks.clashes import EXISTENCE
+from taskgraph_git.tasks.clashes import WHOLE_TASK
+from taskgraph_git.tasks.fields import PARENT_FIELDS
 from taskgraph_git.tasks.graph import Task
 from taskgraph_git.tasks.jsontext import Json
 
 _OWN_RULES = ("id", "dependencies", "spend")
-PARENT_FIELDS = ("parentTaskId", "parentId", "parentTask")
 # Holds a field's place in the order of keys.
 GAP = object()
 
@@ -18,7 +18,7 @@ def plain_fields(task: Task | None) -> Json:
     """The task with its open clashes in place, and with gaps for what has its own rules."""
     if task is None:
         return {}
-    plain = with_contests(task.raw, besides=(*_OWN_RULES, EXISTENCE))
+    plain = with_contests(task.raw, besides=(*_OWN_RULES, *WHOLE_TASK))
     gaps = [key for key in _OWN_RULES if key in plain]
     if task.parent:
         gaps += [key for key in PARENT_FIELDS if ids.canonical(plain.get(key)) == task.parent.id]

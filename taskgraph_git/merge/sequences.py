@@ -92,17 +92,19 @@ def _not_yet_in(ours: Sequence[Item], theirs: Sequence[Item]) -> Sequence[Item]:
     def ends_entry(items: Sequence[Item], length: int) -> bool:
         """Only whole entries count: single lines repeat by chance."""
         last = items[length - 1]
-        # Task Master closes each of its notes with a tag. In a list, an object is an entry.
-        is_closed = str(last).startswith(("</info", "{"))
+        is_closed = str(last).startswith("{")  # In a list, an object is an entry.
         return last != "" and (length == len(items) or items[length] == "" or is_closed)
 
     repeated = 0
+    # The blank lines before an addition differ with what it was added to.
+    gap = next((index for index, item in enumerate(theirs) if item != ""), 0)
+    addition = theirs[gap:]
     for start in range(min(len(ours), _MOST_LINES)):
         if len(ours) - start <= repeated:
             break
         mine = ours[start:]
-        length = _shared_opening(mine, theirs)
-        while length and not (ends_entry(theirs, length) and ends_entry(mine, length)):
+        length = _shared_opening(mine, addition)
+        while length and not (ends_entry(addition, length) and ends_entry(mine, length)):
             length -= 1
         repeated = max(repeated, length)
-    return theirs[repeated:]
+    return addition[repeated:] if repeated else theirs

@@ -6,17 +6,16 @@ from typing import Any
 from taskgraph_git.merge.clashes import MISSING, Contested, contest, with_records
 from taskgraph_git.merge.members import identity, merge_members, trivial
 from taskgraph_git.merge.sequences import merge_sequence, merge_text
-from taskgraph_git.tasks import ids
+from taskgraph_git.tasks import ids, marks
 from taskgraph_git.tasks.fields import equivalent
 from taskgraph_git.tasks.jsontext import Json
-from taskgraph_git.tasks.marks import FORMERLY, REMOVED
 
 Path = tuple[str, ...]
 
 _TIME_KEY = r"(?i)(last|created|updated|modified|generated|completed|started|timestamp)"
 # Seconds since 1970, in 2001. A smaller number under such a key is a count or an id.
 _EARLIEST_MOMENT = 10**9
-_RISING_KEYS = ("highestId", "nextId", "lastId")
+_RISING_KEYS = (marks.HIGHEST_ID, marks.HIGHEST_TASK_ID, "nextId", "lastId")
 _COUNT_KEYS = ("taskCount", "totalTasks", "completedCount")
 
 
@@ -51,7 +50,9 @@ class ValueMerge:
         merged = self._respelled(base, ours, theirs, field)
         if merged is NotImplemented:
             merged = self._bookkeeping(ours, theirs, path)
-        if merged is NotImplemented:
+        if merged is NotImplemented and path == ("details",) and _are_texts(base, ours, theirs):
+            merged = self._details(base, ours, theirs)
+        elif merged is NotImplemented:
             merged = self._by_parts(base, ours, theirs, path)
         return contest(base, ours, theirs) if merged is NotImplemented else merged
 
@@ -87,7 +88,7 @@ class ValueMerge:
         if kind not in (dict, list, str) or type(theirs) is not kind:
             return NotImplemented
         if base is MISSING or base is None:
-            if not (self.has_base or kind is dict or path[-1] in (FORMERLY, REMOVED)):
+            if not (self.has_base or kind is dict or path[-1] == marks.FORMERLY):
                 return NotImplemented
             base = kind()
         if type(base) is not kind:
@@ -96,7 +97,14 @@ class ValueMerge:
             return self.objects(base, ours, theirs, path)
         if kind is list:
             return self._lists(base, ours, theirs, path)
-        text = merge_text(base, ours, theirs, is_log=path == ("details",))
+        text = merge_text(base, ours, theirs, is_log=False)
+        return NotImplemented if text is None else text
+
+    def _details(self, *versions: Any) -> Any:
+        from taskgraph_git.merge.details import merge_details
+
+        base, ours, theirs = (text if isinstance(text, str) else "" for text in versions)
+        text = merge_details(base if self.has_base else None, ours, theirs)
         return NotImplemented if text is None else text
 
     def _lists(self, base: list[Any], ours: list[Any], theirs: list[Any], path: Path) -> Any:
@@ -117,6 +125,10 @@ class ValueMerge:
         merged = self.objects(keyed[0], keyed[1], keyed[2], path)
         # A position in a list is no lasting address for a clash, so the whole list clashes.
         return NotImplemented if with_records(merged)[1] else [*merged.values()]
+
+
+def _are_texts(*values: Any) -> bool:
+    return all(isinstance(value, str) or value in (MISSING, None) for value in values)
 
 
 def _id_in(item: Any) -> str:

@@ -8,7 +8,7 @@ from taskgraph_git.errors import TaskgraphError, UsageError
 from taskgraph_git.plan import answers
 from taskgraph_git.plan.planner import Planner
 from taskgraph_git.plan.scoring import rescore_in_report
-from taskgraph_git.tasks import disk, edits, fields, ids
+from taskgraph_git.tasks import disk, edits, fields, ids, marks
 from taskgraph_git.tasks.export import task_for_prompt, task_in_brief
 from taskgraph_git.tasks.graph import Graph, Task
 from taskgraph_git.tasks.jsontext import Json
@@ -122,7 +122,7 @@ def _expand_one(
     planner: Planner, task: Task, number: int | None, request: str | None
 ) -> list[Task]:
     advice = Scores(planner.run.project, planner.graph).entries.get(task.id, {})
-    taken = edits.highest_number(task.metadata, (subtask.own_id for subtask in task.subtasks))
+    taken = marks.highest_ever(task)
     data = {
         "task": task_for_prompt(task),
         "first_id": str(taken + 1),

@@ -7,6 +7,7 @@ and the `base`, `ours` and `theirs` values; a side that lacks the field has no k
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
+from taskgraph_git.tasks import marks
 from taskgraph_git.tasks.fields import equivalent, metadata_of, own_metadata
 from taskgraph_git.tasks.file import TasksFile, is_bare
 from taskgraph_git.tasks.graph import Task
@@ -15,6 +16,12 @@ from taskgraph_git.tasks.jsontext import Json
 CLASHES = "mergeClashes"
 # The `field` of a clash over whether its task or tag should exist at all.
 EXISTENCE = "(removed)"
+# The `field` of a clash over whether its task is the same as another, its twin.
+IDENTITY = "(identity)"
+# On such a record: the twin's id and key, and the task that both may have come from.
+TWIN = "twin"
+BASE_TASK = "baseTask"
+WHOLE_TASK = (EXISTENCE, IDENTITY)
 # On a clash record: the link of ours, [task, dependency], that closes a cycle with theirs.
 CYCLE_WITH = "cycleWith"
 
@@ -27,6 +34,10 @@ class Clash(NamedTuple):
     @property
     def field(self) -> str:
         return str(self.record["field"])
+
+    @property
+    def twin(self) -> Task | None:
+        return twin_of(self.task, self.record) if self.task else None
 
     @property
     def place(self) -> str:
@@ -49,7 +60,7 @@ def path_of(record: Json) -> list[str]:
 
 def is_open(holder: Mapping[str, Any], record: Json) -> bool:
     """A value that was edited since the merge is the user's choice. Dropping `spend` is not."""
-    if record["field"] == EXISTENCE or (record["field"] == "spend" and "spend" not in holder):
+    if record["field"] in WHOLE_TASK or (record["field"] == "spend" and "spend" not in holder):
         return True
     value: Any = holder
     for key in path_of(record):
@@ -76,6 +87,20 @@ def store_records(holder: Json, records: list[Json]) -> None:
         holder["metadata"] = {k: v for k, v in holder["metadata"].items() if k != CLASHES}
         if not holder["metadata"]:
             del holder["metadata"]
+
+
+def drop_record(task: Task, record: Json) -> None:
+    store_records(task.edit(), [other for other in records_of(task.raw) if other != record])
+
+
+def twin_of(task: Task, record: Json) -> Task | None:
+    twin = record.get(TWIN)
+    if not isinstance(twin, dict):
+        return None
+    # Its id has seldom changed, and tells copies apart.
+    in_turn = sorted(task.siblings, key=lambda peer: peer.own_id != twin.get("id"))
+    others = (peer for peer in in_turn if peer is not task)
+    return next((peer for peer in others if str(twin.get("key")) in marks.all_keys_of(peer)), None)
 
 
 def clashes_of(task: Task) -> list[Clash]:

@@ -10,9 +10,6 @@ from taskgraph_git.tasks.clashes import clashing_fields, open_records, settle_fi
 from taskgraph_git.tasks.graph import Graph, Task
 from taskgraph_git.tasks.jsontext import Json, same
 
-# The highest number ever given to a child of this tag or task, so that none is used twice.
-HIGHEST_ID = "highestId"
-
 
 def set_fields(task: Task, values: Mapping[str, Any]) -> None:
     before = marks.fingerprint(task.raw)
@@ -92,7 +89,7 @@ def add_subtask(parent: Task, values: Mapping[str, Any], depends_on: Iterable[st
     siblings = parent.subtasks
     # A new sibling must not capture a bare id that means a task today.
     named = {task_id for sibling in siblings for task_id in sibling.dependencies} | {*targets}
-    number = highest_number(parent.metadata, (sibling.own_id for sibling in siblings)) + 1
+    number = marks.highest_ever(parent) + 1
     while str(number) in named or f"{parent.id}.{number}" in named:
         number += 1
     example = (siblings[-1] if siblings else parent).raw.get("id")
@@ -116,7 +113,7 @@ def add_dependency(task: Task, target: Task) -> None:
                 "Remove one link first, with `taskgraph depend ID ON --remove`.",
             )
     stored = ids.dependency_values(task.raw.get("dependencies"))
-    added = [] if target.id in task.dependencies else [_reference(task, target.id)]
+    added = [] if target.id in task.dependencies else [reference(task, target.id)]
     set_field(task, "dependencies", [*stored, *added])
 
 
@@ -146,23 +143,20 @@ def remove_tasks(graph: Graph, tasks: Collection[Task]) -> list[str]:
 
 
 def remove_all_tasks(graph: Graph) -> None:
-    holder = graph.edit()
-    if highest := highest_number(fields.metadata_of(holder), (task.id for task in graph.tasks)):
-        fields.own_metadata(holder)[HIGHEST_ID] = highest
-    holder["tasks"] = []
-    graph.reload()
+    _detach(graph, graph.tasks)
+    graph.edit()["tasks"] = []
 
 
-def promote(subtask: Task) -> Task:
+def promote(subtask: Task, new_id: int | str | None = None) -> Task:
     """Turn a subtask into a task. What it waits for, and what waits for it, stay the same."""
     graph = subtask.graph
     if subtask.parent is None:
         raise UsageError(f"{subtask.id} is already a task.", "Only subtasks can be promoted.")
     targets = [task_id for task_id in subtask.dependencies if task_id != subtask.parent.id]
-    new_id = next_task_id(graph)
+    new_id = new_id or next_task_id(graph)
     for other in queries.dependents_of(subtask):
         remove_dependency(other, subtask.id)
-        other.edit()["dependencies"].append(_reference(other, ids.canonical(new_id), new_id))
+        other.edit()["dependencies"].append(reference(other, ids.canonical(new_id), new_id))
     raw = {**subtask.edit(), "id": new_id, "priority": subtask.priority, "dependencies": []}
     raw.pop("parentTaskId", None)
     raw.setdefault("subtasks", [])
@@ -178,19 +172,25 @@ def _detach(graph: Graph, tasks: Collection[Task]) -> None:
     # Subtasks first: editing a parent needs its place in the list.
     for parent, leaving in sorted(by_parent.items(), key=lambda group: group[0] is None):
         holder, key = (parent.edit(), "subtasks") if parent else (graph.edit(), "tasks")
-        peers = parent.subtasks if parent else graph.tasks
-        highest = highest_number(fields.metadata_of(holder), (peer.own_id for peer in peers))
-        if any(ids.number_of(task.own_id) == highest for task in leaving):
-            fields.own_metadata(holder)[HIGHEST_ID] = highest
-        # A branch may still know one by an id that now belongs to another task.
-        if former := [m for task in leaving if not task.uid for m in marks.former_marks(task.raw)]:
-            fields.own_metadata(holder)[marks.REMOVED] = [*marks.of_removed(holder), *former]
+        _retire_ids(parent or graph, leaving)
         dropped = {id(task.raw) for task in leaving}
         holder[key] = [raw for raw in holder[key] if id(raw) not in dropped]
     graph.reload()
     for parent in by_parent:
         if parent and (still_there := graph.find(parent.id)):
             follow_subtasks(still_there, reopened=False)
+
+
+def _retire_ids(holder: Graph | Task, leaving: list[Task]) -> None:
+    numbers = (marks.highest_removed(holder), ids.highest_number(t.own_id for t in leaving))
+    if not (highest := max(numbers)):
+        return
+    fields.own_metadata(holder.edit())[marks.HIGHEST_ID] = highest
+    if isinstance(holder, Graph):
+        gone = set(leaving)
+        staying = [task for task in holder.tasks if task not in gone]
+        if staying and highest > ids.highest_number(task.id for task in staying):
+            fields.own_metadata(staying[0].edit())[marks.HIGHEST_TASK_ID] = highest
 
 
 def _new(task_id: int | str, values: Mapping[str, Any]) -> Json:
@@ -204,11 +204,11 @@ def _new(task_id: int | str, values: Mapping[str, Any]) -> Json:
 
 def _with_dependencies(task: Task, targets: list[str]) -> Task:
     if targets:
-        task.edit()["dependencies"] = [_reference(task, t) for t in dict.fromkeys(targets)]
+        task.edit()["dependencies"] = [reference(task, t) for t in dict.fromkeys(targets)]
     return task
 
 
-def _reference(task: Task, target_id: str, stored_id: Any = None) -> Any:
+def reference(task: Task, target_id: str, stored_id: Any = None) -> Any:
     """How `task` must spell `target_id`, in the style that the file uses for that id."""
     if task.meaning_of(target_id) != target_id:
         raise TaskgraphError(
@@ -222,14 +222,9 @@ def _reference(task: Task, target_id: str, stored_id: Any = None) -> Any:
     return stored_id if type(stored_id) is int else target_id
 
 
-def highest_number(metadata: Mapping[str, Any], own_ids: Iterable[str]) -> int:
-    mark = ids.canonical(metadata.get(HIGHEST_ID))
-    return max((ids.number_of(text) or 0 for text in (mark, *own_ids)), default=0)
-
-
 def next_task_id(graph: Graph) -> int | str:
     example = graph.tasks[-1].raw["id"] if graph.tasks else ""
-    number = highest_number(fields.metadata_of(graph.raw), (task.id for task in graph.tasks)) + 1
+    number = marks.highest_ever(graph) + 1
     # A dangling reference must not come to mean the new task.
     named = {task_id for task in graph.tasks for task_id in task.dependencies}
     while str(ids.numbered_like(example, number)) in named:

@@ -15,6 +15,8 @@ FINISHED = frozenset({"done", "cancelled"})
 WITHDRAWN = frozenset({"cancelled", "deferred", "blocked"})
 OPEN = frozenset({"pending", "in-progress"})
 SAID_FINISHED = frozenset({"review", "done"})
+# In a subtask, other tools repeat its parent's id under one of these.
+PARENT_FIELDS = ("parentTaskId", "parentId", "parentTask")
 TEXT_FIELDS = ("title", "description", "details", "testStrategy")
 
 _BLANKS: tuple[Any, ...] = (None, "", [], {})

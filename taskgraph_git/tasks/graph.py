@@ -81,6 +81,15 @@ class Task:
         return self._subtasks
 
     @property
+    def children(self) -> list["Task"]:
+        return self.subtasks
+
+    @property
+    def siblings(self) -> list["Task"]:
+        """The list that it is in."""
+        return (self.parent or self.graph).children
+
+    @property
     def dependencies(self) -> list[str]:
         """The full ids that this task waits for, including ones that do not exist."""
         stored = self.raw.get("dependencies")
@@ -125,6 +134,10 @@ class Graph:
         self.raw: Mapping[str, Any] = raw
         self.edited = False
         self.reload()
+
+    @property
+    def children(self) -> list[Task]:
+        return self.tasks
 
     def reload(self) -> None:
         """Build the views again, after tasks or subtasks were added or removed."""

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from taskgraph_git.tasks.jsontext import Number
@@ -52,6 +52,10 @@ def number_of(task_id: str) -> int | None:
     """The number that ends an id: 12 for "12" and for "TASK-012"."""
     match = re.search(r"[0-9]{1,18}$", task_id)
     return int(match[0]) if match else None
+
+
+def highest_number(task_ids: Iterable[str]) -> int:
+    return max((number_of(task_id) or 0 for task_id in task_ids), default=0)
 
 
 def numbered_like(example: Any, number: int) -> int | str:

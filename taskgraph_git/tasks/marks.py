@@ -3,14 +3,19 @@
 from collections.abc import Mapping
 from typing import Any
 
+from taskgraph_git.tasks import ids
 from taskgraph_git.tasks.fields import metadata_of, own_metadata, text_of
-from taskgraph_git.tasks.graph import Task
+from taskgraph_git.tasks.graph import Graph, Task
 from taskgraph_git.tasks.jsontext import Json
 
 # Fingerprints and uids that a task had before we renumbered, rewrote or merged it.
 FORMERLY = "formerly"
-# On a tag or parent: the former marks of the tasks that were removed from it.
-REMOVED = "removedMarks"
+# On a tag or task: the highest id that was removed from it, so that none is used twice.
+HIGHEST_ID = "highestId"
+# The tag's mark again, on a task, because Task Master replaces a tag's metadata.
+HIGHEST_TASK_ID = "highestTaskId"
+# A change to these is no change to the task.
+KEYS = ("uid", FORMERLY, HIGHEST_TASK_ID)
 
 
 def fingerprint(task: Mapping[str, Any]) -> str:
@@ -20,18 +25,21 @@ def fingerprint(task: Mapping[str, Any]) -> str:
     return blake2s(text.encode(errors="replace"), digest_size=6).hexdigest()
 
 
-def of_removed(holder: Mapping[str, Any]) -> list[str]:
-    return former_marks(holder, REMOVED)
-
-
-def former_marks(task: Mapping[str, Any], key: str = FORMERLY) -> list[str]:
-    marks = metadata_of(task).get(key)
+def former_marks(task: Mapping[str, Any]) -> list[str]:
+    marks = metadata_of(task).get(FORMERLY)
     return [mark for mark in marks if isinstance(mark, str)] if isinstance(marks, list) else []
 
 
 def remember(task: Json, mark: str) -> None:
     if mark not in former_marks(task):
         task["metadata"] = own_metadata(task) | {FORMERLY: [*former_marks(task), mark]}
+
+
+def may_be_one(a: Task, b: Task) -> bool:
+    """Different uids are different tasks, unless one of them remembers being the other."""
+    if not (a.uid and b.uid) or a.uid == b.uid:
+        return True
+    return not {a.uid, *former_marks(a.raw)}.isdisjoint([b.uid, *former_marks(b.raw)])
 
 
 def key_of(task: Task) -> str:
@@ -57,3 +65,16 @@ def trailer(task: Task) -> str:
 
 def _plain(text: str) -> str:
     return " ".join("".join(c if c.isprintable() else " " for c in text).split())
+
+
+def highest_removed(holder: Graph | Task) -> int:
+    """The highest number of a task that was removed from the tag, or of a subtask from the task."""
+    found = [metadata_of(holder.raw).get(HIGHEST_ID)]
+    if isinstance(holder, Graph):
+        found += [task.metadata.get(HIGHEST_TASK_ID) for task in holder.tasks]
+    return ids.highest_number(ids.canonical(mark) for mark in found if mark)
+
+
+def highest_ever(holder: Graph | Task) -> int:
+    """The highest number that a task of the tag, or a subtask of the task, has or had."""
+    return max(highest_removed(holder), ids.highest_number(c.own_id for c in holder.children))

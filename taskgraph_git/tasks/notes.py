@@ -8,9 +8,9 @@ from taskgraph_git.tasks.graph import Task
 
 SET_ASIDE = "Set aside by the loop: "
 _BY_AN_AGENT = "Agent: "
-_STAMP = r"\[\d{4}-\d\d-\d\d \d\d:\d\d UTC\] "
+STAMP = r"\[\d{4}-\d\d-\d\d \d\d:\d\d UTC\] "
 # One of theirs goes on until the next note begins.
-_NOT_BY_A_PERSON = re.compile(rf"{_STAMP}({SET_ASIDE}|{_BY_AN_AGENT})(?s:.)*?(?=\n{_STAMP}|\Z)")
+_NOT_BY_A_PERSON = rf"{STAMP}({SET_ASIDE}|{_BY_AN_AGENT})(?s:.)*?(?=\n{STAMP}|\Z)"
 
 
 def stamped(note: str, *, by_agent: bool) -> str:
@@ -20,4 +20,4 @@ def stamped(note: str, *, by_agent: bool) -> str:
 
 def text_from_people(task: Task) -> str:
     texts = (part.text(field) for part in (task, *task.subtasks) for field in TEXT_FIELDS)
-    return "\n".join(_NOT_BY_A_PERSON.sub("", text) for text in texts if text)
+    return "\n".join(re.sub(_NOT_BY_A_PERSON, "", text) for text in texts if text)

@@ -11,9 +11,10 @@ from rich.text import Text
 
 from taskgraph_git.errors import TaskgraphError
 from taskgraph_git.git.operations import Operation
-from taskgraph_git.merge.settle import spend_choices
+from taskgraph_git.resolve.editor import is_text
+from taskgraph_git.resolve.settle import choices_for, spend_choices
 from taskgraph_git.tasks import fields, money
-from taskgraph_git.tasks.clashes import EXISTENCE, Clash
+from taskgraph_git.tasks.clashes import WHOLE_TASK, Clash
 from taskgraph_git.tasks.jsontext import JsonText
 from taskgraph_git.ui import clash_views
 from taskgraph_git.ui.change_views import text_difference
@@ -23,32 +24,37 @@ _LONG_TEXT = 160
 
 
 def ask(clash: Clash, operation: Operation, position: str) -> tuple[str, Any]:
-    """The choice ("ours", "theirs", a way to total spend, "type" or "skip") and a typed value."""
+    """One of the clash's choices, or "edit", "type" or "skip"; and the value that was typed."""
     print("\n" + paint(wrapped(f"{position} {clash_views.heading(clash)}"), "bold"))
-    _show_sides(clash, clash_views.side_labels(operation))
+    _show_sides(clash, operation)
     for remark in clash_views.remarks(clash):
         print(wrapped(remark))
-    choices = ["ours", "theirs"]
     if clash.task and clash.field == "spend":
         totals = spend_choices(clash.task)
-        choices = list(totals)
         print("\n".join(f"  {name:7}{spend_line(total)}" for name, total in totals.items()))
-    choices += ["skip"] if clash.field == EXISTENCE else ["type", "skip"]
-    choice = _choose(choices)
+    choices = choices_for(clash)
+    if is_text(clash):
+        choices.append("edit")
+    if clash.field not in WHOLE_TASK:
+        choices.append("type")
+    choice = _choose([*choices, "skip"], default="exact" if "exact" in choices else "")
     return choice, _typed_value(clash) if choice == "type" else None
 
 
-def _choose(choices: list[str]) -> str:
+def _choose(choices: list[str], default: str) -> str:
+    question = f"Take {', '.join(choices[:-1])}, or skip"
+    if default:
+        question += f" (Enter takes {default})"
     while True:
-        answer = Prompt.ask(Text(f"Take {', '.join(choices[:-1])}, or skip")).strip().lower()
+        answer = Prompt.ask(Text(question)).strip().lower() or default
         meant = [choice for choice in choices if answer and choice.startswith(answer)]
         if len(meant) == 1 or meant[:1] == ["theirs"]:
             return meant[0]
         print("Type one of those words, or enough of its first letters.")
 
 
-def _show_sides(clash: Clash, labels: dict[str, str]) -> None:
-    texts = {side: clash_views.value_text(clash.field, clash.record.get(side)) for side in labels}
+def _show_sides(clash: Clash, operation: Operation) -> None:
+    labels, texts = clash_views.side_labels(operation), clash_views.side_texts(clash)
     if max(map(len, texts.values())) > _LONG_TEXT:
         for side in ("ours", "theirs"):
             print(f"From base to {labels[side]}:")

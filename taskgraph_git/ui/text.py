@@ -6,6 +6,7 @@ import sys
 from collections.abc import Sequence
 from functools import cache
 
+from taskgraph_git.tasks.graph import Task
 from taskgraph_git.tasks.money import DOLLAR, dollars
 from taskgraph_git.tasks.receipts import Spend
 
@@ -86,6 +87,11 @@ def duration(milliseconds: float) -> str:
 def status_label(status: str, columns: int = 0) -> str:
     mark, style = STATUS_MARKS.get(status, ("?", "yellow"))
     return paint(f"{mark} {fit(status, columns) if columns else one_line(status)}", style)
+
+
+def news_line(task: Task, words: str) -> str:
+    """What a merge did to a task."""
+    return one_line(f"task {task.id} ({task.title[:40]}) {words}")
 
 
 def spend_line(spend: Spend) -> str:

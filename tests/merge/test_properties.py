@@ -27,14 +27,14 @@ HISTORY = st.lists(STEP, max_size=8)
 many = settings(max_examples=250)
 
 
-def words(seed):
+def words(seed, number=4):
     chance = random.Random(seed)
-    return " ".join("".join(chance.choices("abcdefgh", k=5)) for _ in range(4))
+    return " ".join("".join(chance.choices("abcdefgh", k=5)) for _ in range(number))
 
 
 def take_step(graph, key, kind, first, second):
     tasks = list(graph.walk())
-    new = {"title": words(key), "description": words(key * 2), "key": key}
+    new = {"title": words(key), "description": words(key * 2, 8), "key": key}
     if kind == "add" or not tasks:
         added = edits.add_task(graph, new)
     else:
@@ -140,7 +140,9 @@ def test_every_edit_is_in_the_result_or_in_a_clash(three):
             old = base.get(key, {"notes": set(), "receipts": set(), "links": set()})
             for field in (field for field in PLAIN if task[field] != old.get(field)):
                 clash = result[key]["clashes"].get(field, {})
-                follows_subtasks = field == "status" and task["has subtasks"]
+                follows_subtasks = field == "status" and (
+                    task["has subtasks"] or result[key]["has subtasks"]
+                )
                 assert task[field] in (result[key][field], clash.get("theirs")) or follows_subtasks
             for field in ("notes", "receipts", "links"):
                 if added := task[field] - old[field]:

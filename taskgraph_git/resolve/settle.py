@@ -4,11 +4,15 @@ from typing import Any
 
 from taskgraph_git.errors import TaskgraphError
 from taskgraph_git.merge.clashes import MISSING
+from taskgraph_git.merge.rules import Rules
 from taskgraph_git.merge.spend import UNRECEIPTED
+from taskgraph_git.resolve.guesses import settle_identity
 from taskgraph_git.tasks import edits
 from taskgraph_git.tasks.clashes import (
     CYCLE_WITH,
     EXISTENCE,
+    IDENTITY,
+    WHOLE_TASK,
     Clash,
     is_open,
     open_records,
@@ -61,21 +65,37 @@ def settle_spend(task: Task, choice: str | Spend) -> Spend:
     return total
 
 
+def choices_for(clash: Clash) -> list[str]:
+    """The ways to settle it that need no value, with the one to prefer first."""
+    if clash.task and clash.field == "spend":
+        return list(spend_choices(clash.task))
+    if clash.field == IDENTITY:
+        return ["both", "same", "ours", "theirs"]
+    return ["ours", "theirs"]
+
+
+def side_that_keeps(clash: Clash) -> str:
+    return "theirs" if removes(clash, "ours") else "ours"
+
+
 def removes(clash: Clash, side: str) -> bool:
     return clash.field == EXISTENCE and clash.record.get(side) == "removed"
 
 
-def settle_side(file: TasksFile, clash: Clash, side: str) -> bool:
-    """Take "ours" or "theirs". True when that makes earlier views of the file stale."""
+def settle(file: TasksFile, clash: Clash, choice: str, rules: Rules) -> bool:
+    """Take one of `choices_for`. True when that makes earlier views of the file stale."""
     if clash.task and clash.field == "spend":
-        settle_spend(clash.task, side)
-    elif removes(clash, side):
+        settle_spend(clash.task, choice)
+    elif clash.task and clash.field == IDENTITY:
+        settle_identity(clash.task, clash.record, choice, rules)
+        return choice != "both"
+    elif removes(clash, choice):
         _remove(file, clash)
         return True
     else:
-        settle_value(file, clash, clash.record.get(side, MISSING))
+        settle_value(file, clash, clash.record.get(choice, MISSING))
         link = clash.record.get(CYCLE_WITH)
-        if clash.task and side == "theirs" and isinstance(link, list) and len(link) == 2:
+        if clash.task and choice == "theirs" and isinstance(link, list) and len(link) == 2:
             waiter = clash.task.graph.find(str(link[0]))
             if waiter and link[1] in waiter.dependencies:
                 edits.remove_dependency(waiter, link[1])
@@ -91,7 +111,7 @@ def settle_value(file: TasksFile, clash: Clash, value: Any) -> None:
     else:
         holder = dict(file.value)
     others = [record for record in records_of(holder) if not same(record, clash.record)]
-    if clash.field != EXISTENCE:
+    if clash.field not in WHOLE_TASK:
         _put(holder, path_of(clash.record), value)
         for index, record in enumerate(others):
             if record["field"] == clash.field:

@@ -4,9 +4,9 @@ from taskgraph_git.config import merge_rules
 from taskgraph_git.errors import TaskgraphError
 from taskgraph_git.git.command import Git
 from taskgraph_git.merge.changes import changes_between
-from taskgraph_git.merge.markers import split_markers
 from taskgraph_git.merge.rules import Rules
 from taskgraph_git.merge.versions import merge_versions
+from taskgraph_git.resolve.markers import split_markers
 from taskgraph_git.tasks import disk
 from taskgraph_git.tasks.clashes import CLASHES, clashes_of
 from taskgraph_git.tasks.file import TasksFile
@@ -47,7 +47,7 @@ def rescue_text_merge(project: Project) -> str | None:
         copy = project.state_dir / "tasks-before-rescue.json"
         disk.replace_file(copy, current)
         disk.replace_file(project.tasks_path, text)
-    moves = [f"Task {move.old_id} is now {move.new_id}." for move in merged.renumbered]
+    moves = [f"Task {task.id} {words}." for task, words in merged.news]
     return "\n".join(
         [
             f"Merged the tasks file field by field. It was saved first, as {project.shown(copy)}",

@@ -1,0 +1,1 @@
+"""Finishing and checking merges: clashes, clones without the driver, and servers."""
