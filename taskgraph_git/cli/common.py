@@ -4,14 +4,17 @@ import json
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from taskgraph_git.errors import UsageError
+from taskgraph_git.errors import TaskgraphError, UsageError
 from taskgraph_git.spend.bands import model_as_meant
 from taskgraph_git.tasks.money import parse_amount
 from taskgraph_git.tasks.project import Project
+
+if TYPE_CHECKING:
+    from taskgraph_git.git.command import Git
 
 ProjectOption = Annotated[
     Path | None,
@@ -41,6 +44,14 @@ def open_project(folder: Path | None) -> Project:
             file=sys.stderr,
         )
     return project
+
+
+def git_of(project: Project) -> "Git":
+    from taskgraph_git.git.command import Git
+
+    if project.checkout is None:
+        raise TaskgraphError("This project is not in a git repository.", "Run `git init` first.")
+    return Git(project.checkout)
 
 
 def _driver_is_off(project: Project) -> bool:

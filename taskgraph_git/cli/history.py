@@ -2,7 +2,8 @@
 
 import time
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Annotated
+from contextlib import AbstractContextManager
+from typing import Annotated
 
 import typer
 
@@ -11,10 +12,12 @@ from taskgraph_git.cli.common import (
     JsonOption,
     ProjectOption,
     TagOption,
+    git_of,
     open_project,
     print_json,
 )
 from taskgraph_git.errors import TaskgraphError, UsageError
+from taskgraph_git.git.history import FileHistory, Revision, open_history
 from taskgraph_git.merge.changes import Change, changes_between, earlier_version, task_changes
 from taskgraph_git.tasks.file import TasksFile
 from taskgraph_git.tasks.graph import Task
@@ -22,26 +25,18 @@ from taskgraph_git.tasks.project import Project, named_tag
 from taskgraph_git.ui.change_views import change_lines
 from taskgraph_git.ui.text import fit, paint, width
 
-if TYPE_CHECKING:
-    from taskgraph_git.git.history import FileHistory, Revision
+
+def _open_history(project: Project) -> AbstractContextManager[FileHistory]:
+    return open_history(git_of(project), project.tasks_path_in_git)
 
 
-def _open_history(project: Project) -> "FileHistory":
-    from taskgraph_git.git.history import FileHistory
-
-    if project.checkout is None:
-        raise TaskgraphError("This project is not in a git repository.", "Run `git init` first.")
-    return FileHistory(project.checkout, project.tasks_path)
-
-
-def _version(log: "FileHistory", commit: str, like: TasksFile) -> TasksFile:
-    blob = log.blob_id(commit)
-    return TasksFile(log.read(blob) if blob else b"{}", f"The tasks file in {commit[:7]}", like)
+def _version(log: FileHistory, commit: str, like: TasksFile) -> TasksFile:
+    return TasksFile(log.content(commit) or b"{}", f"The tasks file in {commit[:7]}", like)
 
 
 def _changes_to(
-    task: Task, file: TasksFile, log: "FileHistory"
-) -> Iterator[tuple["Revision | None", list[Change]]]:
+    task: Task, file: TasksFile, log: FileHistory
+) -> Iterator[tuple[Revision | None, list[Change]]]:
     """Newest first, following the task itself through renumberings and along both parents."""
 
     def step_back(task: Task, file: TasksFile, commit: str) -> tuple[Task | None, TasksFile]:
@@ -55,8 +50,9 @@ def _changes_to(
     committed, head_file = step_back(task, file, head)
     if changes := task_changes(committed, task):
         yield None, changes
-    waiting = {head: (committed, head_file)} if committed else {}
-    for revision in log.newest_first(head):
+    revisions = log.newest_first(head) if committed else []
+    waiting = {revisions[0].id: (committed, head_file)} if committed and revisions else {}
+    for revision in revisions:
         if not waiting:
             return
         if revision.id not in waiting:
@@ -84,7 +80,8 @@ def history(
     opened = open_project(project)
     file = opened.read()
     task = file.graph(opened.current_tag(file, tag)).get(task_id)
-    entries = _changes_to(task, file, _open_history(opened))
+    with _open_history(opened) as log:
+        entries = list(_changes_to(task, file, log))
     if as_json:
         rows = [
             {
@@ -118,16 +115,16 @@ def diff(
 ) -> None:
     """Show what changed in the tasks between two revisions. A..B and A...B work as in git."""
     opened = open_project(project)
-    log = _open_history(opened)
     names = revisions or ["HEAD"]
     if len(names) > 2:
         raise UsageError("diff takes at most two revisions.", "Like this: taskgraph diff main HEAD")
-    if len(names) == 1 and ".." in names[0]:
-        dots = "..." if "..." in names[0] else ".."
-        first, last = (name or "HEAD" for name in names[0].split(dots, 1))
-        names = [log.merge_base(first, last) if dots == "..." else first, last]
-    new = _version(log, log.commit(names[1]), TasksFile(b"{}")) if names[1:] else opened.read()
-    old = _version(log, log.commit(names[0]), new)
+    with _open_history(opened) as log:
+        if len(names) == 1 and ".." in names[0]:
+            dots = "..." if "..." in names[0] else ".."
+            first, last = (name or "HEAD" for name in names[0].split(dots, 1))
+            names = [log.merge_base(first, last) if dots == "..." else first, last]
+        new = _version(log, log.commit(names[1]), TasksFile(b"{}")) if names[1:] else opened.read()
+        old = _version(log, log.commit(names[0]), new)
     if (tag := named_tag(tag)) and tag not in old.tags:
         tag = new.graph(opened.current_tag(new, tag)).tag
     found = changes_between(old, new)

@@ -1,1 +1,1 @@
-"""The only code that runs git or imports pygit2."""
+"""The only code that runs git."""

@@ -1,13 +1,14 @@
-"""The tasks file through history, read with pygit2: many objects, and no process for each."""
+"""One file through history."""
 
 from collections.abc import Iterator
-from pathlib import Path
+from contextlib import contextmanager
 from typing import NamedTuple
 
-import pygit2
-from pygit2.enums import SortMode
-
 from taskgraph_git.errors import TaskgraphError
+from taskgraph_git.git.command import Git, literal
+from taskgraph_git.git.objects import Objects, open_objects
+
+_FORMAT = "--format=%H%x00%ct%x00%an%x00%s%x00%P"
 
 
 class Revision(NamedTuple):
@@ -15,50 +16,61 @@ class Revision(NamedTuple):
     time: int
     author: str
     subject: str
+    # The nearest earlier revisions of the file.
     parents: list[str]
 
 
 class FileHistory:
-    def __init__(self, checkout: Path, path: Path) -> None:
-        self._path = path.relative_to(checkout).as_posix()
-        try:
-            self._repository = pygit2.Repository(str(checkout))
-        except (pygit2.GitError, ValueError) as error:
-            raise TaskgraphError(
-                "History is read with libgit2, which cannot open this kind of repository "
-                f"(reftable, SHA-256 or a newer extension): {error}",
-                f"Every other command works here. For history, use `git log -p {self._path}`.",
-            ) from None
+    def __init__(self, git: Git, path: str, objects: Objects) -> None:
+        """`path` is from the top of the working tree."""
+        self._git, self._path, self._objects = git, path, objects
 
     def commit(self, name: str) -> str:
-        if name == "HEAD" and self._repository.head_is_unborn:
+        if found := None if name.startswith("-") else self._git.commit_id(name):
+            return found
+        if name == "HEAD":
             raise TaskgraphError("There is no history yet.", "Make a first commit.")
-        try:
-            return str(self._repository.revparse_single(name).peel(pygit2.Commit).id)
-        except (KeyError, ValueError, pygit2.GitError):
-            raise TaskgraphError(
-                f'"{name}" does not name a commit.', "`git log --oneline` lists them."
-            ) from None
+        raise TaskgraphError(f'"{name}" does not name a commit.', "`git log --oneline` lists them.")
 
     def merge_base(self, one: str, other: str) -> str:
-        return str(self._repository.merge_base(self.commit(one), self.commit(other)) or one)
+        return self._git.maybe("merge-base", self.commit(one), self.commit(other)) or one
 
     def blob_id(self, commit: str) -> str | None:
-        try:
-            return str(self._repository[commit].peel(pygit2.Tree)[self._path].id)
-        except KeyError:
-            return None
+        return self._objects.id_of(f"{commit}:{self._path}")
 
     def read(self, blob_id: str) -> bytes:
-        return self._repository[blob_id].read_raw()
+        return self._objects.read(blob_id)
 
-    def newest_first(self, start: str) -> Iterator[Revision]:
-        """Every commit before its parents."""
-        for commit in self._repository.walk(start, SortMode.TOPOLOGICAL | SortMode.TIME):
-            yield Revision(
-                str(commit.id),
-                commit.commit_time,
-                commit.author.raw_name.decode(errors="replace"),
-                commit.raw_message.decode(errors="replace").partition("\n")[0],
-                [str(parent) for parent in commit.parent_ids],
-            )
+    def content(self, commit: str) -> bytes | None:
+        blob = self.blob_id(commit)
+        return self.read(blob) if blob else None
+
+    def newest_first(self, *revisions: str) -> list[Revision]:
+        """The commits that change the file, and merges, each before its parents."""
+        walk = ("--full-history", *revisions, "--", literal(self._path))
+        self._fetch_missing(walk)
+        shape = ("--date-order", "--parents", "--no-show-signature", "--no-follow", _FORMAT)
+        listed = self._git.output("log", *shape, *walk).decode(errors="replace")
+        rows = (line.split("\0") for line in listed.split("\n") if line)
+        return [
+            Revision(commit, int(time), author, subject, parents.split())
+            for commit, time, author, subject, parents in rows
+        ]
+
+    def _fetch_missing(self, walk: tuple[str, ...]) -> None:
+        """A partial clone would otherwise ask its server for each version in turn."""
+        for key, _ in self._git.settings(r"^remote\..*\.promisor$")[:1]:
+            listed = self._git.maybe("rev-list", "--objects", "--missing=print", *walk) or ""
+            if missing := [line[1:] for line in listed.splitlines() if line.startswith("?")]:
+                remote = key.removeprefix("remote.").removesuffix(".promisor")
+                self._git.using({"fetch.negotiationAlgorithm": "noop"}).attempt(
+                    *("fetch", "--no-tags", "--no-write-fetch-head", "--recurse-submodules=no"),
+                    *("--filter=blob:none", "--stdin", "--", remote),
+                    stdin="\n".join(missing).encode(),
+                )
+
+
+@contextmanager
+def open_history(git: Git, path: str) -> Iterator[FileHistory]:
+    with open_objects(git) as objects:
+        yield FileHistory(git, path, objects)

@@ -15,6 +15,11 @@ class Objects:
     def size_of(self, name: str) -> int:
         return self._ask("info", name)
 
+    def id_of(self, name: str) -> str | None:
+        """None when there is no such object."""
+        answer = self._conversation(f"info {name}\n".encode(errors="surrogateescape"))
+        return answer.partition(" ")[0] if answer.rpartition(" ")[2].isdigit() else None
+
     def read(self, name: str) -> bytes:
         return self._conversation.read(self._ask("contents", name) + 1)[:-1]
 

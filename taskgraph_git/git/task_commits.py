@@ -1,4 +1,4 @@
-"""The commits that belong to a task. git finds them sooner than pygit2 can be imported."""
+"""The commits that belong to a task."""
 
 import re
 from typing import NamedTuple

@@ -160,7 +160,7 @@ def test_a_run_from_a_linked_worktree(repo, agent, folder):
 
 
 @pytest.mark.parametrize("kind", ["--object-format=sha256", "--ref-format=reftable", "relative"])
-def test_repositories_that_libgit2_cannot_open(folder, monkeypatch, kind):
+def test_repositories_of_newer_kinds(folder, monkeypatch, kind):
     monkeypatch.setenv("PATH", f"{TOOLS / 'conda' / 'bin'}{os.pathsep}{os.environ['PATH']}")
     version = Repo(folder).git("version").split()[2]
     if "sha256" not in kind and [*map(int, version.split(".")[:2])] < [2, 48]:
@@ -173,7 +173,7 @@ def test_repositories_that_libgit2_cannot_open(folder, monkeypatch, kind):
     assert set(repo.statuses(revision="HEAD").values()) == {"done"}
     repo.assert_tidy()
     history = repo.taskgraph("history", 1, code=None)
-    assert "done" in history.stdout or "libgit2" in history.stderr
+    assert "done" in history.stdout
 
 
 @pytest.mark.parametrize("mode", [(), ("--parallel", "--merge")])
