@@ -1,5 +1,6 @@
 """What git calls for each merge. It runs once per rebased commit, so it starts without typer."""
 
+import os
 import sys
 from pathlib import Path
 
@@ -8,6 +9,7 @@ from taskgraph_git.errors import TaskgraphError, UsageError
 from taskgraph_git.merge.files import Merged
 from taskgraph_git.merge.rules import Rules
 from taskgraph_git.merge.versions import merge_versions
+from taskgraph_git.resolve.repository import RunningMerge
 from taskgraph_git.tasks import disk
 from taskgraph_git.tasks.jsontext import JsonText
 from taskgraph_git.tasks.project import Project
@@ -24,21 +26,23 @@ def run(arguments: list[str]) -> int:
     base, ours, theirs = map(Path, arguments[:3])
     name = arguments[3] if arguments[3:] else ".taskgraph/tasks/tasks.json"
     rules = _rules(Project.around_tasks_file(Path(name)))
+    old, mine, other = map(disk.read_limited, (base, ours, theirs))
+    # git sets this for what it starts. Called by hand, the three files are all there is.
+    running = RunningMerge(Path.cwd(), name, mine, other) if "GIT_EXEC_PATH" in os.environ else None
     try:
-        text, merged = merge_versions(
-            disk.read_limited(base),
-            disk.read_limited(ours),
-            disk.read_limited(theirs),
-            rules,
-        )
+        text, merged = merge_versions(old, mine, other, rules, running)
     except OSError:
         raise
     except Exception as error:  # Whatever went wrong, our side alone must never pass for a merge.
         _say(f"taskgraph: {name}: {error} Merging it as text.")
         return _merge_as_text(base, ours, theirs)
     ours.write_bytes(text)
-    if merged.clashes or merged.news:
+    if (merged.clashes or merged.news) and not (running and running.merges_bases()):
         _report(name, merged)
+    if merged.clashes and running:
+        from taskgraph_git.resolve import record
+
+        record.add(running.git_dir, mine, other)
     return 1 if merged.clashes else 0
 
 

@@ -26,6 +26,12 @@ _BY_MARKER = {
 NO_OPERATION = Operation("", "this branch", "incoming", "git commit")
 
 
+def read_note(git_dir: Path | None, name: str) -> str:
+    """One of the files in which git keeps the state of an operation. Empty if there is none."""
+    path = git_dir / name if git_dir else None
+    return path.read_text(errors="replace").strip() if path and path.is_file() else ""
+
+
 def operation_in(git_dir: Path | None) -> Operation:
     for marker, words in _BY_MARKER.items():
         if git_dir and (git_dir / marker).exists():

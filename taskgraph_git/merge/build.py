@@ -107,8 +107,10 @@ class _Builder:
             records = [existence_record(removed_by_us=each.ours is None)]
         else:
             records = surviving_records(EXISTENCE, *versions)
-        records += surviving_records(IDENTITY, *versions)
-        return [*records, *map(self._identity_record, self._doubts.get(each, ()))]
+        carried = surviving_records(IDENTITY, *versions)
+        found = map(self._identity_record, self._doubts.get(each, ()))
+        twins = [record.get(TWIN) for record in carried]
+        return [*records, *carried, *(record for record in found if record[TWIN] not in twins)]
 
     def _identity_record(self, guess: Guess) -> Json:
         assert guess.ours and guess.theirs

@@ -1,0 +1,106 @@
+"""What git can tell a merge beyond its three versions."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, suppress
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from taskgraph_git.errors import TaskgraphError
+from taskgraph_git.git.operations import read_note
+from taskgraph_git.merge.outside import Repository
+from taskgraph_git.tasks.project import Project
+
+if TYPE_CHECKING:
+    from taskgraph_git.git.command import Git
+    from taskgraph_git.git.history import FileHistory
+
+# How far back a merge looks on each side.
+MOST_VERSIONS = 1000
+MOST_BYTES = 200 << 20
+
+
+class Branches(Repository):
+    """For a merge of two known commits."""
+
+    def __init__(self, folder: Path, path: str, ours: str, theirs: str) -> None:
+        self._folder, self._path = folder, path
+        self._commits = (ours, theirs)
+
+    def published(self) -> Iterator[bytes]:
+        with suppress(TaskgraphError), self._history() as log:
+            blobs = dict.fromkeys(map(log.blob_id, self._published_commits()))
+            yield from (log.read(blob) for blob in blobs if blob)
+
+    def past_of(self, side: str) -> Iterator[bytes]:
+        with suppress(TaskgraphError), self._history() as log:
+            if not (span := self._span_of(side, log)):
+                return
+            commits = (revision.id for revision in log.newest_first(f"-{MOST_VERSIONS}", span))
+            seen, size = {log.blob_id(span.partition("..")[2]), None}, 0
+            for blob in map(log.blob_id, commits):
+                if blob and blob not in seen and size < MOST_BYTES:
+                    seen.add(blob)
+                    size += len(data := log.read(blob))
+                    yield data
+
+    def _published_commits(self) -> list[str]:
+        return [self._commits[0]]
+
+    def _span_of(self, side: str, log: "FileHistory") -> str | None:
+        ours, theirs = self._commits
+        return f"{theirs}..{ours}" if side == "ours" else f"{ours}..{theirs}"
+
+    @cached_property
+    def _git(self) -> "Git":
+        # Most merges ask nothing, and starting processes is slow to import.
+        from taskgraph_git.git.command import Git
+
+        return Git(self._folder)
+
+    def _history(self) -> AbstractContextManager["FileHistory"]:
+        from taskgraph_git.git.history import open_history
+
+        return open_history(self._git, self._path)
+
+
+class RunningMerge(Branches):
+    """For what git is in the middle of. It tells a driver no commits, so they are looked for."""
+
+    def __init__(self, folder: Path, path: str, ours: bytes, theirs: bytes) -> None:
+        self.git_dir = Project(folder).git_dir
+        super().__init__(folder, path, "HEAD", self._incoming())
+        self._texts = (ours, theirs)
+
+    def merges_bases(self) -> bool:
+        """Whether git is only joining the bases of a criss-cross, before the real merge."""
+        if not self._commits[1]:
+            return False
+        bases = self._git.maybe("merge-base", "--all", *self._commits) or ""
+        if len(bases.split()) < 2:
+            return False
+        with self._history() as log:
+            return not self._is_of_the_commits(log)
+
+    def _incoming(self) -> str:
+        named = [key.removeprefix("GITHEAD_") for key in os.environ if key.startswith("GITHEAD_")]
+        squashed = re.findall(r"(?m)^commit (\w+)$", read_note(self.git_dir, "SQUASH_MSG"))
+        return "".join([*named, *read_note(self.git_dir, "MERGE_HEAD").split(), *squashed][:1])
+
+    def _is_of_the_commits(self, log: "FileHistory") -> bool:
+        return tuple(map(log.content, self._commits)) == self._texts
+
+    def _published_commits(self) -> list[str]:
+        from taskgraph_git.git.published import published_refs
+
+        rebased = read_note(self.git_dir, "rebase-merge/head-name")
+        return published_refs(self._git, rebased or self._git.maybe("symbolic-ref", "HEAD"))
+
+    def _span_of(self, side: str, log: "FileHistory") -> str | None:
+        """To pick or revert a commit is to ask for its tasks, whatever became of them before."""
+        if self._commits[1]:
+            return super()._span_of(side, log) if self._is_of_the_commits(log) else None
+        onto, tip = (read_note(self.git_dir, f"rebase-merge/{n}") for n in ("onto", "orig-head"))
+        return f"{tip}..{onto}" if onto and tip and side == "ours" else None
