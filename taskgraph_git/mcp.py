@@ -22,12 +22,13 @@ from taskgraph_git.agent.invoke import Agents, refuse_if_called_by_an_agent
 from taskgraph_git.agent.trust import Trust
 from taskgraph_git.config import load_settings
 from taskgraph_git.errors import TaskgraphError, UsageError
+from taskgraph_git.git.user import current_user
 from taskgraph_git.plan import writing
 from taskgraph_git.plan.planner import Planner
 from taskgraph_git.run.run import Run
 from taskgraph_git.spend import usage
 from taskgraph_git.tasks import edits
-from taskgraph_git.tasks.claims import find_next
+from taskgraph_git.tasks.claims import claim_next, find_next
 from taskgraph_git.tasks.export import task_json
 from taskgraph_git.tasks.fields import parse_priority, parse_status
 from taskgraph_git.tasks.graph import Task
@@ -92,7 +93,10 @@ class Tools:
 
     def next_task(self, claim: bool = False, tag: str | None = None) -> Json:
         """The best task to start now. `claim` sets it in progress, so that nobody else gets it."""
-        task = find_next(self._project, tag, claim=claim)
+        if claim:
+            task = claim_next(self._project, tag, current_user(self._project.root))
+        else:
+            task = find_next(self._project, tag)
         data = task_json(task, Scores(self._project, task.graph)) if task else None
         return {"found": task is not None, "task": data}
 

@@ -22,6 +22,7 @@ from taskgraph_git.tasks import edits, fields
 from taskgraph_git.tasks.export import task_json
 from taskgraph_git.tasks.graph import Task
 from taskgraph_git.tasks.own_task import as_meant
+from taskgraph_git.tasks.people import ASSIGNEE
 from taskgraph_git.tasks.receipts import spend_of
 from taskgraph_git.tasks.scores import Scores, report_path
 from taskgraph_git.tasks.statuses import set_statuses
@@ -135,6 +136,10 @@ def edit(
     test_strategy: TestStrategy = None,
     priority: Priority = None,
     complexity: Complexity = None,
+    assignee: Annotated[
+        str | None,
+        typer.Option("--assignee", metavar="WHO", help='An email address, a name, me, or "".'),
+    ] = None,
     promote: Annotated[bool, typer.Option("--promote", help="Make a subtask a task.")] = False,
     tag: TagOption = None,
     project: ProjectOption = None,
@@ -142,9 +147,14 @@ def edit(
 ) -> None:
     """Change a task's fields."""
     values = _given(title, description, details, test_strategy, priority, complexity)
-    if not values and not promote:
+    if not values and not promote and assignee is None:
         raise UsageError("Nothing to change.", "Give a field, such as --title or --priority.")
     opened = open_project(project)
+    if assignee is not None:
+        from taskgraph_git.git.user import require_user
+
+        is_me = assignee.strip().lower() == "me"
+        values[ASSIGNEE] = require_user(opened.root).email if is_me else assignee.strip()
     with opened.editing_graph(tag) as graph:
         task = edits.promote(graph.get(task_id)) if promote else graph.get(task_id)
         edits.set_fields(task, values)

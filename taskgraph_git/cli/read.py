@@ -16,7 +16,7 @@ from taskgraph_git.cli.common import (
     split_list,
 )
 from taskgraph_git.tasks import fields, queries
-from taskgraph_git.tasks.claims import find_next
+from taskgraph_git.tasks.claims import claim_next, find_next
 from taskgraph_git.tasks.clashes import open_records
 from taskgraph_git.tasks.export import task_json
 from taskgraph_git.tasks.graph import Graph
@@ -42,6 +42,7 @@ def list_tasks(
         list[str] | None, typer.Option("--status", "-s", help="Only these, such as pending,review.")
     ] = None,
     ready: Annotated[bool, typer.Option("--ready", help="Only tasks that can start now.")] = False,
+    mine: Annotated[bool, typer.Option("--mine", help="Only tasks assigned to you.")] = False,
     subtasks: Annotated[
         bool, typer.Option("--subtasks", "--with-subtasks", help="Show subtasks too.")
     ] = False,
@@ -56,6 +57,11 @@ def list_tasks(
     tasks = [task for task in current.tasks if not wanted or task.status in wanted]
     if ready:
         tasks = [task for task in tasks if queries.is_ready(task)]
+    if mine:
+        from taskgraph_git.git.user import require_user
+
+        user = require_user(opened.root)
+        tasks = [task for task in tasks if any(map(user.has, (task, *task.subtasks)))]
     if as_json:
         scores = Scores(opened, current)
         print_json(tag=current.tag, tasks=[task_json(task, scores) for task in tasks])
@@ -88,7 +94,7 @@ def show(
 
 def next_task(
     claim: Annotated[
-        bool, typer.Option("--claim", help="Set it in progress, so that nobody else gets it.")
+        bool, typer.Option("--claim", help="Set it in progress, and assign it to you.")
     ] = False,
     tag: TagOption = None,
     project: ProjectOption = None,
@@ -96,7 +102,12 @@ def next_task(
 ) -> None:
     """Show the best task to start now."""
     opened = open_project(project)
-    task = find_next(opened, tag, claim=claim)
+    if claim:
+        from taskgraph_git.git.user import current_user
+
+        task = claim_next(opened, tag, current_user(opened.root))
+    else:
+        task = find_next(opened, tag)
     if as_json:
         data = task_json(task, Scores(opened, task.graph)) if task else None
         print_json(found=task is not None, task=data)

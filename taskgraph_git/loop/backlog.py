@@ -52,6 +52,7 @@ class Backlog:
     ) -> list[Task]:
         tried = self._tried_in(graph)
         skip = {key for key, work in tried.items() if not self._may_go_on(work, graph.get(key))}
+        skip |= self._options.left_to_others(graph)
         if self._options.mode.in_place:
             unit = None if active else self._next_in_place(graph, works, skip)
             return [unit] if unit else []

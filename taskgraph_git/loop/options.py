@@ -4,6 +4,8 @@ import sys
 from dataclasses import dataclass
 
 from taskgraph_git.agent.prompting import OWN_WORK_PRESETS
+from taskgraph_git.tasks.graph import Graph
+from taskgraph_git.tasks.people import Person
 
 QA_MODES = ("code", "visual", "interactive")
 OWN_WORK_ITERATIONS = 10
@@ -13,6 +15,8 @@ OWN_WORK_ITERATIONS = 10
 class Options:
     iterations: int | None = None
     task_id: str | None = None
+    # Only the tasks that are assigned to this person.
+    assignee: Person | None = None
     prompt: str = "default"
     model: str | None = None
     max_cost: int | None = None
@@ -27,6 +31,10 @@ class Options:
     max_iterations: int = 10
     # A project that is still to be built cannot pass its check before the first task.
     starts_empty: bool = False
+
+    def left_to_others(self, graph: Graph) -> set[str]:
+        person = self.assignee
+        return {task.id for task in graph.tasks if not person.has(task)} if person else set()
 
     @property
     def picks_own_work(self) -> bool:

@@ -21,6 +21,9 @@ from taskgraph_git.tasks.project import Project
 def check_options(options: Options, settings: Settings) -> None:
     if options.merge and not options.workers:
         raise UsageError("--merge needs --parallel.", "Run `taskgraph loop --parallel --merge`.")
+    if options.assignee and (options.task_id or options.picks_own_work):
+        other = "--id" if options.task_id else f"--prompt {options.prompt}"
+        raise UsageError(f"--mine and {other} both say what to work on.", "Choose one.")
     if options.picks_own_work and (options.workers or options.reviewers):
         raise UsageError(
             f"--prompt {options.prompt} picks its own work, but --parallel and --qa need tasks.",

@@ -42,7 +42,7 @@ class Preview(NamedTuple):
 
 def preview(project: Project, graph: Graph, options: Options, settings: Settings) -> Preview:
     works, scores = Journals(project).by_task(graph), Scores(project, graph)
-    limit = iteration_limit(graph, works, options)
+    limit, skip = iteration_limit(graph, works, options), options.left_to_others(graph)
     lands = {
         task_id
         for task_id, work in works.items()
@@ -53,7 +53,7 @@ def preview(project: Project, graph: Graph, options: Options, settings: Settings
     if options.picks_own_work:
         order = [None] * min(limit or 0, most)
     elif options.workers and not options.task_id:
-        order = [*_parallel_order(Selection(graph, works, scores), options)][:limit]
+        order = [*_parallel_order(Selection(graph, works, scores), options, skip)][:limit]
     else:
         order = [*_sequential_order(graph, works, options, min(limit or 1, most))]
     history = _history(project)
@@ -90,16 +90,16 @@ def _sequential_order(
     graph: Graph, works: Mapping[str, Work], options: Options, most: int
 ) -> Iterator[Task]:
     for _ in range(most):
-        unit = next_unit(graph, works, options.task_id, set())
+        unit = next_unit(graph, works, options.task_id, options.left_to_others(graph))
         if unit is None:
             return
         yield unit
         edits.set_status(unit, "done")
 
 
-def _parallel_order(selection: Selection, options: Options) -> Iterator[Task]:
+def _parallel_order(selection: Selection, options: Options, skip: set[str]) -> Iterator[Task]:
     """The order of starts if each task took as long as its score says."""
-    tasks = [task for task in selection.open if not clashing_fields(task)]
+    tasks = [task for task in selection.open if not (task.id in skip or clashing_fields(task))]
     unmet = {task.id: set(selection.wants[task.id]) for task in tasks}
     waiters: dict[str, list[int]] = {}
     for rank, task in enumerate(tasks):

@@ -28,6 +28,10 @@ def why_nothing_is_left(
     if options.task_id:
         named = graph.get(options.task_id)
         wanted = [named.top if options.workers else named]
+    elif person := options.assignee:
+        wanted = [task for task in wanted if person.has(task)]
+        if all(task.finished for task in wanted):
+            return Ending("complete", f"No open task is assigned to {person.email}.")
     if all(task.finished for task in wanted):
         is_all = all(task.finished for task in graph.tasks)
         return Ending("complete", "" if is_all else f"Task {wanted[0].id} is finished.")

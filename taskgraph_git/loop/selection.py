@@ -29,7 +29,8 @@ def iteration_limit(graph: Graph, works: Mapping[str, Work], options: Options) -
         return 1
     if options.picks_own_work:
         return OWN_WORK_ITERATIONS
-    tasks = (task for task in graph.tasks if is_open(task, works.get(task.id)))
+    skip = options.left_to_others(graph)
+    tasks = (t for t in graph.tasks if t.id not in skip and is_open(t, works.get(t.id)))
     return sum(sum(not subtask.finished for subtask in task.subtasks) or 1 for task in tasks)
 
 

@@ -14,7 +14,8 @@ from taskgraph_git.tasks.graph import Graph, Task
 from taskgraph_git.tasks.jsontext import Json
 from taskgraph_git.tasks.scores import Scores
 
-# In a tag's metadata: a checksum for the name of each PRD that its tasks were planned from.
+# A checksum for the name of each PRD that was planned. It stands in the tag's metadata, and in
+# that of the planned tasks, because Task Master replaces the tag's.
 _PLANNED_FROM = "plannedFrom"
 
 
@@ -23,8 +24,11 @@ def _checksum(text: str) -> str:
 
 
 def _planned(graph: Graph) -> Json:
-    planned = fields.metadata_of(graph.raw).get(_PLANNED_FROM)
-    return planned if isinstance(planned, dict) and graph.tasks else {}
+    planned: Json = {}
+    for raw in (*(task.raw for task in graph.tasks), graph.raw):
+        if isinstance(found := fields.metadata_of(raw).get(_PLANNED_FROM), dict):
+            planned |= found
+    return planned if graph.tasks else {}
 
 
 def _name_of(planner: Planner, prd: Path) -> str:
@@ -68,7 +72,10 @@ def parse_prd(
         if force:
             edits.remove_all_tasks(graph)
         tasks = answers.add_tasks(graph, answer["tasks"])
-        fields.own_metadata(graph.edit())[_PLANNED_FROM] = planned | {name: _checksum(text)}
+        source = {name: _checksum(text)}
+        fields.own_metadata(graph.edit())[_PLANNED_FROM] = planned | source
+        for task in tasks:
+            fields.own_metadata(task.edit())[_PLANNED_FROM] = dict(source)
         return tasks
 
     data = {"prd": text, **_context(old), "number_of_tasks": number}

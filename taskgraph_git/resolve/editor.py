@@ -10,6 +10,7 @@ from taskgraph_git.errors import TaskgraphError
 from taskgraph_git.git.command import Git
 from taskgraph_git.tasks import disk
 from taskgraph_git.tasks.clashes import WHOLE_TASK, Clash
+from taskgraph_git.tasks.people import ASSIGNEE
 from taskgraph_git.tasks.project import Project
 
 _SIDES = ("ours", "base", "theirs")
@@ -18,7 +19,7 @@ _MARKER = re.compile(r"^(<{7} ours|\|{7} base|>{7} theirs)", re.MULTILINE)
 
 def is_text(clash: Clash) -> bool:
     sides = (clash.record.get(side) for side in _SIDES)
-    is_choice = clash.field in (*WHOLE_TASK, "status", "priority")
+    is_choice = clash.field in (*WHOLE_TASK, "status", "priority", ASSIGNEE)
     return not is_choice and all(side is None or isinstance(side, str) for side in sides)
 
 

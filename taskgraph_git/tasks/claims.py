@@ -6,6 +6,7 @@ from typing import IO
 
 from taskgraph_git.tasks import edits, queries
 from taskgraph_git.tasks.graph import Task
+from taskgraph_git.tasks.people import ASSIGNEE, Person, assignee_of
 from taskgraph_git.tasks.project import Project, file_name_for
 
 
@@ -48,13 +49,20 @@ def claimed_ids(project: Project, tag: str) -> set[str]:
     return held
 
 
-def find_next(project: Project, tag: str | None, *, claim: bool) -> Task | None:
-    """The next task. With `claim` it is set in progress in the same locked write."""
-    if not claim:
-        graph = project.graph(tag)
-        return queries.next_task(graph, claimed_ids(project, graph.tag))
+def find_next(project: Project, tag: str | None) -> Task | None:
+    graph = project.graph(tag)
+    return queries.next_task(graph, claimed_ids(project, graph.tag))
+
+
+def claim_next(project: Project, tag: str | None, user: Person | None) -> Task | None:
+    """The next task that is not someone else's, set in progress in the same locked write."""
     with project.editing_graph(tag) as graph:
-        task = queries.next_task(graph, claimed_ids(project, graph.tag))
+        of_others = {
+            task.id for task in graph.walk() if assignee_of(task) and not (user and user.has(task))
+        }
+        task = queries.next_task(graph, of_others | claimed_ids(project, graph.tag))
         if task:
             edits.set_status(task, "in-progress")
+        if task and user and not assignee_of(task):
+            edits.set_field(task, ASSIGNEE, user.email)
         return task

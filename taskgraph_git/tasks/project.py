@@ -3,13 +3,12 @@
 import os
 import re
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 
 from taskgraph_git.errors import TaskgraphError
 from taskgraph_git.tasks import disk, running
-from taskgraph_git.tasks.clashes import CLASHES
 from taskgraph_git.tasks.fields import WITHDRAWN
 from taskgraph_git.tasks.file import DEFAULT_TAG, TasksFile
 from taskgraph_git.tasks.graph import Graph
@@ -170,9 +169,17 @@ class Project:
             if task and task.status not in WITHDRAWN:
                 task.edit()["status"] = status
 
-    def lock(self) -> AbstractContextManager[object]:
+    @contextmanager
+    def lock(self) -> Iterator[None]:
         """Exclude every other writer of the tasks file. Not re-entrant."""
-        return disk.locked(self.report.lock if self.report else self.state_dir / "tasks.lock")
+        with disk.locked(self.report.lock if self.report else self.state_dir / "tasks.lock"):
+            if self.report or self.folder.name != ".taskmaster":
+                yield
+                return
+            from taskgraph_git.tasks import task_master_lock
+
+            with task_master_lock.held(self.tasks_path):
+                yield
 
     def save(self, file: TasksFile) -> None:
         """Write `file`, which was read under the lock that the caller still holds."""
@@ -182,19 +189,6 @@ class Project:
             self.report.save_edits(file.unedited().render(), file.render())
             return
         disk.replace_file(self.tasks_path, file.render())
-        if CLASHES in file.source.text:
-            (self.state_dir / "settled").write_text(self._stamp())
-
-    def was_settled_here(self) -> bool:
-        """Whether the file is as one of our commands left it after a clash.
-
-        Settled for our side, it can look just like a merge whose driver never ran.
-        """
-        path = self.state_dir / "settled"
-        return path.exists() and path.read_text() == self._stamp()
-
-    def _stamp(self) -> str:
-        return str(self.tasks_path.stat().st_mtime_ns)
 
     @contextmanager
     def editing(self) -> Iterator[TasksFile]:

@@ -7,6 +7,7 @@ from taskgraph_git.tasks import fields, queries
 from taskgraph_git.tasks.clashes import clashing_fields
 from taskgraph_git.tasks.graph import Graph, Task
 from taskgraph_git.tasks.money import dollars
+from taskgraph_git.tasks.people import assignee_of
 from taskgraph_git.tasks.receipts import has_unreadable_spend, spend_of
 from taskgraph_git.tasks.scores import Scores
 from taskgraph_git.ui.text import (
@@ -86,6 +87,8 @@ def details(task: Task, scores: Scores, commits: Sequence[tuple[str, str]] = ())
     if score := scores.of(task):
         level = "low" if score <= 3 else "medium" if score <= 6 else "high"
         facts.append(f"complexity {score} ({level})")
+    if assignee := assignee_of(task):
+        facts.append(one_line(f"with {assignee}"))
     if task.dependencies:
         facts.append(one_line(f"depends on {', '.join(task.dependencies)}"))
     heading = f"{'Subtask' if task.parent else 'Task'} {task.id}  {one_line(task.title)}"
