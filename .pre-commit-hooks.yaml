@@ -1,8 +1,8 @@
 - id: taskgraph
   name: taskgraph tasks file
   description: Stops unsettled clashes and newly broken graphs. Needs taskgraph to be installed.
-  entry: hooks/pre-commit
+  entry: hooks/framework
   language: script
   files: (^|/)\.task(graph|master)/tasks/tasks\.json$
-  pass_filenames: false
+  require_serial: true
   stages: [pre-commit, pre-merge-commit]

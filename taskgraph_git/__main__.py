@@ -8,7 +8,7 @@ from taskgraph_git.errors import TaskgraphError
 
 
 def _dispatch(arguments: list[str]) -> int:
-    # git calls these two all the time, and importing typer would take most of their time.
+    # git calls these all the time, and importing typer would take most of their time.
     if arguments[:1] == ["merge-driver"] and not {"-h", "--help"} & {*arguments}:
         from taskgraph_git.cli import driver
 
@@ -17,6 +17,10 @@ def _dispatch(arguments: list[str]) -> int:
         from taskgraph_git.cli import guard
 
         return guard.run()
+    if arguments[:1] == ["textconv"] and len(arguments) == 2:
+        from taskgraph_git.cli import textconv
+
+        return textconv.run(arguments[1])
     from taskgraph_git.cli import app
 
     return app.run(arguments)

@@ -37,7 +37,7 @@ def go(
     disk.read_document(file)
     project = project_to_set_up(flags.project)
     settings = load_settings(project)
-    options = flags.options(settings)
+    options = flags.options(project, settings)
     if flags.dry_run:
         raise UsageError(
             "`go` has to spend on a plan before it can show one.",
@@ -52,7 +52,7 @@ def go(
             verify_command=accepted.get(VERIFY, settings.verify_command),
             setup_command=accepted.get(SETUP, settings.setup_command),
         )
-        options = flags.options(settings)
+        options = flags.options(project, settings)
     sandbox.require(sandbox.chosen_level(flags.sandbox))
     require_trust(project, settings, given=flags.trust, read_only=False)
     preflight.starting_branch(project, replace(options, workers=0, reviewers=0))

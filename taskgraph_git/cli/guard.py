@@ -7,9 +7,10 @@ from pathlib import Path
 
 from taskgraph_git.errors import TaskgraphError
 from taskgraph_git.git.command import Git
+from taskgraph_git.git.conflicts import conflicted_paths, sides_of
 from taskgraph_git.tasks.file import TasksFile
 from taskgraph_git.tasks.problems import Problem, find_problems, repeated_keys
-from taskgraph_git.tasks.project import FOLDERS
+from taskgraph_git.tasks.project import FOLDERS, Project
 from taskgraph_git.ui.problem_views import problem_lines
 from taskgraph_git.ui.text import safe
 
@@ -22,11 +23,26 @@ def run() -> int:
     git = Git(Path(), index)
     patterns = [f":(top,glob)**/{folder}/tasks/tasks.json" for folder in FOLDERS]
     staged = git.paths("diff", "--cached", "--name-only", "--no-renames", "-z", "--", *patterns)
-    lines = [line for name in staged for line in _new_faults(git, name)]
+    git_dir = Project(Path.cwd()).git_dir
+    merged = conflicted_paths(git, git_dir, *patterns)
+    lines = [line for name in merged for line in _dropped_side(git, git_dir, name)]
+    lines += [line for name in staged for line in _new_faults(git, name)]
     if lines:
         print("taskgraph stopped this commit.", *lines, sep="\n", file=sys.stderr)
         print("To commit it as it is, add --no-verify.", file=sys.stderr)
     return 1 if lines else 0
+
+
+def _dropped_side(git: Git, git_dir: Path | None, name: str) -> list[str]:
+    from taskgraph_git.resolve.dropped import drops_a_side
+
+    sides, staged = sides_of(git, git_dir, name), git.blob(f":0:{name}")
+    if not (sides and staged and drops_a_side(git_dir, sides, staged)):
+        return []
+    return [
+        safe(f"{name} does not hold the changes of both sides of this merge."),
+        "Run `taskgraph resolve`: it merges them field by field.",
+    ]
 
 
 def _new_faults(git: Git, name: str) -> list[str]:

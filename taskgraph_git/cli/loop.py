@@ -30,6 +30,8 @@ from taskgraph_git.cli.flags import with_flags
 from taskgraph_git.cli.running import require_trust, watch
 from taskgraph_git.config import Settings, load_settings
 from taskgraph_git.errors import TaskgraphError
+from taskgraph_git.git.user import require_user
+from taskgraph_git.install.clone import set_up_clone
 from taskgraph_git.install.setup import move_settings
 from taskgraph_git.loop import preflight
 from taskgraph_git.loop.engine import PROGRESS_FILE, run_loop
@@ -56,6 +58,7 @@ def _option(panel: str, names: str, about: str, metavar: str | None = None, **li
 @dataclass
 class LoopFlags:
     task_id: Annotated[str | None, _option("Work", "--id", "Only this task.", "ID")] = None
+    mine: Annotated[bool, _option("Work", "--mine", "Only tasks assigned to you.")] = False
     prompt: Annotated[str, _option("Work", "--prompt", f"{_PRESETS}, or a file.", "NAME")] = (
         "default"
     )
@@ -122,11 +125,12 @@ class LoopFlags:
     project: ProjectOption = None
     as_json: JsonOption = False
 
-    def options(self, settings: Settings) -> Options:
+    def options(self, project: Project, settings: Settings) -> Options:
         """Raises for every flag that is wrong, so that nothing is done before that is said."""
         options = Options(
             iterations=self.iterations,
             task_id=self.task_id,
+            assignee=require_user(project.root) if self.mine else None,
             prompt=self.prompt,
             model=model_name(self.model),
             max_cost=amount_or(settings.max_cost, self.max_cost, "--max-cost"),
@@ -150,9 +154,9 @@ class LoopFlags:
 @with_flags
 def loop(flags: LoopFlags) -> None:
     """Let Claude Code work through the tasks."""
-    project = open_project(flags.project)
+    project = open_project(flags.project) if flags.dry_run else Project.find(flags.project)
     settings = load_settings(project)
-    options = flags.options(settings)
+    options = flags.options(project, settings)
     graph = project.graph(flags.tag)
     Scores(project, graph)  # A broken report is named now, and not after the first agent.
     if options.task_id:
@@ -166,10 +170,11 @@ def loop(flags: LoopFlags) -> None:
         return
     branch = preflight.starting_branch(project, options)
     require_trust(project, settings, given=flags.trust, read_only=False)
+    set_up = set_up_clone(project)
     agents = new_run(project, graph.tag, settings, flags, options)
 
     def work(ask: Ask | None) -> None:
-        for line in move_settings(project):
+        for line in (*set_up, *move_settings(project)):
             agents.run.notice(line)
         run_loop(agents, options, branch, ask)
 

@@ -11,21 +11,21 @@ from taskgraph_git.cli.common import (
     TagOption,
     interactive,
     one_of,
-    open_project,
     print_json,
 )
 from taskgraph_git.config import merge_rules
 from taskgraph_git.errors import TaskgraphError, UsageError
 from taskgraph_git.git.operations import operation_in
+from taskgraph_git.install.clone import set_up_clone
 from taskgraph_git.resolve import settle
 from taskgraph_git.resolve.editor import is_text
-from taskgraph_git.resolve.rescue import is_unmerged, rescue_text_merge, stage
+from taskgraph_git.resolve.rescue import is_unmerged, record_result, rescue, stage
 from taskgraph_git.tasks import ids
 from taskgraph_git.tasks.clashes import Clash, all_clashes
 from taskgraph_git.tasks.file import TasksFile
 from taskgraph_git.tasks.project import Project, named_tag
 from taskgraph_git.ui import clash_views
-from taskgraph_git.ui.text import count, wrapped
+from taskgraph_git.ui.text import count, one_line, wrapped
 
 
 def merge_driver(
@@ -63,9 +63,9 @@ def resolve(
     """Settle the clashes that a merge left, then stage the file."""
     flag = _only_one(ours=ours, theirs=theirs, both=both, same=same, edit=edit)
     spend = spend and one_of(spend, settle.SPEND_CHOICES, "--spend")
-    opened = open_project(project)
+    opened = Project.find(project)
     operation, rules = operation_in(opened.git_dir), merge_rules(opened)
-    notes = [note] if (note := rescue_text_merge(opened)) else []
+    notes = [*set_up_clone(opened), *rescue(opened, rules)]
     tag = _tag_meant(opened, task_id, tag)
 
     def chosen(file: TasksFile) -> list[Clash]:
@@ -87,11 +87,12 @@ def resolve(
             raise TaskgraphError("No clash matches that.", "`taskgraph resolve --json` lists them.")
         notes += settling.settle_all(file, choices, rules)
     if not as_json and notes:
-        print("\n".join(notes))
+        print("\n".join(map(one_line, notes)))
     asks = interactive() and not (is_told or as_json)
     if asks or edit:
         clashes = [clash for clash in chosen(opened.read()) if asks or is_text(clash)]
         settling.settle_one_by_one(opened, clashes, operation, rules, ask=asks)
+    record_result(opened)
     left = list(all_clashes(opened.read()))
     staged = not left and (had_clashes or is_unmerged(opened)) and stage(opened)
     if as_json:

@@ -12,13 +12,14 @@ from taskgraph_git.cli.common import (
     ProjectOption,
     YesOption,
     amount_or,
+    git_of,
     interactive,
     open_project,
     print_json,
 )
 from taskgraph_git.config import load_settings, set_setting
 from taskgraph_git.errors import TaskgraphError
-from taskgraph_git.install import setup
+from taskgraph_git.install import clone, setup
 from taskgraph_git.install.proposals import SETUP, VERIFY, propose
 from taskgraph_git.tasks.money import dollars, usd
 from taskgraph_git.tasks.project import Project
@@ -41,6 +42,9 @@ def init(
     merge_driver: Annotated[
         bool, typer.Option("--merge-driver", help="Only the driver and hooks, for a fresh clone.")
     ] = False,
+    diff: Annotated[
+        bool, typer.Option("--diff", help="Have `git diff` show the file task by task, here.")
+    ] = False,
     verify: Annotated[
         str | None, typer.Option("--verify", metavar="CMD", help="Set loop.verifyCommand.")
     ] = None,
@@ -61,6 +65,8 @@ def init(
         raise TaskgraphError("This project is not in a git repository.", "Run `git init` first.")
     done = [] if merge_driver else setup.create_files(opened)
     done += setup.install_driver(opened) if opened.checkout else []
+    if diff and git_of(opened) and clone.add_own_attribute(opened, "diff"):
+        done.append("git diff and git log -p show the file task by task")
     given = {key: text for key, text in ((VERIFY, verify), (SETUP, setup_command)) if text}
     setup.set_commands(opened, given)
     proposed = {} if merge_driver else propose(opened, load_settings(opened))

@@ -1,7 +1,6 @@
 """Checks of everything that taskgraph relies on."""
 
 import re
-import shlex
 import shutil
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -11,8 +10,8 @@ from taskgraph_git.agent.backends import backend_for
 from taskgraph_git.config import Settings, load_settings
 from taskgraph_git.errors import TaskgraphError
 from taskgraph_git.git.command import Git
-from taskgraph_git.git.driver_setup import DRIVER_KEY
-from taskgraph_git.install import hooks, setup
+from taskgraph_git.git.driver_setup import DRIVER_KEY, is_missing
+from taskgraph_git.install import clone, hooks
 from taskgraph_git.run import sandbox
 from taskgraph_git.run.denials import LastDenial
 from taskgraph_git.tasks.problems import find_problems
@@ -67,14 +66,14 @@ def _git(project: Project) -> Check:
 def _repository(project: Project) -> Iterator[Check]:
     assert project.git_common_dir
     git = Git(project.root)
-    if setup.attributes_name_driver(project):
+    if clone.attribute(project, "merge") == "taskgraph":
         yield Check("attributes", "ok", "the tasks file has merge=taskgraph")
     else:
         yield Check("attributes", "failed", "the tasks file lacks merge=taskgraph", _FIX)
     command = git.maybe("config", DRIVER_KEY)
     if not command:
         yield Check("merge driver", "failed", "not set up in this clone", _FIX)
-    elif not _driver_is_found(command):
+    elif is_missing(command) or "merge-driver" not in command:
         yield Check("merge driver", "failed", "its command does not lead to taskgraph", _FIX)
     else:
         yield Check("merge driver", "ok", "set up in this clone")
@@ -82,16 +81,6 @@ def _repository(project: Project) -> Iterator[Check]:
         yield Check("hooks", "ok", " and ".join(hooks.HOOKS))
     else:
         yield Check("hooks", "failed", "the commit guards are not installed", _FIX)
-
-
-def _driver_is_found(command: str) -> bool:
-    """Look for the program without running what the config says."""
-    try:
-        program, *arguments = shlex.split(command)
-    except ValueError:
-        return False
-    program = program.removeprefix("t=").rstrip(";").replace("%%", "%")
-    return "merge-driver" in arguments and shutil.which(program) is not None
 
 
 def _agent(backend: Backend) -> Check:

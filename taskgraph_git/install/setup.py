@@ -3,11 +3,9 @@
 from collections.abc import Mapping
 
 from taskgraph_git.config import move_out_of_task_masters_config, set_setting
-from taskgraph_git.executable import own_executable
 from taskgraph_git.git.command import Git, literal
-from taskgraph_git.git.driver_setup import DRIVER_KEY, driver_command
 from taskgraph_git.git.status import status_of
-from taskgraph_git.install import hooks
+from taskgraph_git.install import clone
 from taskgraph_git.tasks import disk
 from taskgraph_git.tasks.file import EMPTY_FILE
 from taskgraph_git.tasks.project import Project
@@ -53,32 +51,14 @@ def _moved(project: Project) -> str:
 
 
 def install_driver(project: Project) -> list[str]:
-    assert project.git_common_dir
-    git = Git(project.root)
     done = []
-    if not attributes_name_driver(project):
+    # A clone may have the attribute in its git folder alone, which no teammate gets.
+    clone.drop_own_attribute(project, "merge")
+    if clone.attribute(project, "merge") != "taskgraph":
         line = f"{project.shown(project.tasks_path)} merge=taskgraph"
         disk.add_lines(project.root / ".gitattributes", (line,), even_if_present=True)
         done.append("Named the merge driver in .gitattributes")
-    command = driver_command(own_executable())
-    if git.maybe("config", "--local", DRIVER_KEY) != command:
-        git("config", DRIVER_KEY, command)
-        git("config", "merge.taskgraph.name", "taskgraph: field-by-field merge of the tasks file")
-        git("config", "taskgraph.executable", str(own_executable()))
-        done.append("Turned the merge driver on for this clone")
-    folder = hooks.hooks_folder(git)
-    if folder.exists() and not folder.is_dir():
-        return [*done, f"Left the hooks out: core.hooksPath is {folder}"]
-    were_installed = hooks.are_installed(git, project.git_common_dir)
-    hooks.install(git, project.git_common_dir)
-    if not were_installed:
-        done.append(f"Added the commit guards to {project.shown(folder)}")
-    return done
-
-
-def attributes_name_driver(project: Project) -> bool:
-    answer = Git(project.root)("check-attr", "merge", "--", project.shown(project.tasks_path))
-    return answer.endswith(": merge: taskgraph")
+    return done + clone.configure_git(project) + clone.add_guards(project)
 
 
 def set_commands(project: Project, commands: Mapping[str, str]) -> None:
