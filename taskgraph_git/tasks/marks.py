@@ -49,7 +49,10 @@ def key_of(task: Task) -> str:
 
 def all_keys_of(task: Task) -> set[str]:
     """Every key that an earlier commit may know the task by."""
-    return {key_of(task), fingerprint(task.raw), *former_marks(task.raw)}
+    key = key_of(task)
+    # A uid from `adopt` begins with the fingerprint that the task then had.
+    stem = key[:12] if key[12:13] == "-" else key
+    return {key, stem, fingerprint(task.raw), *former_marks(task.raw)}
 
 
 def subject_of(task: Task) -> str:
