@@ -13,7 +13,7 @@ PANELS = {
     "Set up": {
         "init": "setup.init",
         "doctor": "setup.doctor",
-        "validate": "setup.validate",
+        "validate": "validate.validate",
         "demo": "setup.demo",
     },
     "Read": {
@@ -35,7 +35,11 @@ PANELS = {
         "note": "edit.note",
         "set-status": "edit.set_status",
     },
-    "Merge": {"resolve": "resolve.resolve", "merge-driver": "resolve.merge_driver"},
+    "Merge": {
+        "resolve": "resolve.resolve",
+        "adopt": "setup.adopt",
+        "merge-driver": "resolve.merge_driver",
+    },
     "Run": {
         "loop": "loop.loop",
         "go": "go.go",

@@ -9,7 +9,7 @@ from taskgraph_git.errors import TaskgraphError
 from taskgraph_git.git.command import Git
 from taskgraph_git.git.conflicts import conflicted_paths, sides_of
 from taskgraph_git.tasks.file import TasksFile
-from taskgraph_git.tasks.problems import Problem, find_problems, repeated_keys
+from taskgraph_git.tasks.problems import new_problems
 from taskgraph_git.tasks.project import FOLDERS, Project
 from taskgraph_git.ui.problem_views import problem_lines
 from taskgraph_git.ui.text import safe
@@ -50,21 +50,11 @@ def _new_faults(git: Git, name: str) -> list[str]:
     if data is None:
         return []
     old: TasksFile | None = None
-    known: list[Problem] = []
     with suppress(TaskgraphError):
         old = TasksFile(git.blob(f"HEAD:{name}") or b"{}", name)
     try:
-        new = TasksFile(data, name, like=old)
-        problems = find_problems(new, already_checked=old) + repeated_keys(new)
+        problems = new_problems(TasksFile(data, name, like=old), old or TasksFile(b"{}"))
     except TaskgraphError as error:
         return [safe(error.message), error.hint] if old else []
-    if old is None:
-        # Anything that reads again is better than what is committed, except an open clash.
-        return problem_lines([problem for problem in problems if problem.kind == "clash"])
-    if problems and old.tags:
-        known = find_problems(old, already_checked=new) + repeated_keys(old)
-    keys = {problem.key for problem in known}
-    is_first_commit = not old.tags
-    return problem_lines(
-        [p for p in problems if p.key not in keys and (p.kind == "clash" or not is_first_commit)]
-    )
+    # Anything is better than no file or an unreadable one, except an open clash.
+    return problem_lines([p for p in problems if p.kind == "clash" or (old and old.tags)])

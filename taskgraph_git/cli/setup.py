@@ -21,6 +21,7 @@ from taskgraph_git.config import load_settings, set_setting
 from taskgraph_git.errors import TaskgraphError
 from taskgraph_git.install import clone, setup
 from taskgraph_git.install.proposals import SETUP, VERIFY, propose
+from taskgraph_git.tasks import adoption
 from taskgraph_git.tasks.money import dollars, usd
 from taskgraph_git.tasks.project import Project
 from taskgraph_git.ui.text import count, one_line, paint, wrapped
@@ -77,23 +78,36 @@ def init(
     done += proposals.in_words(given)
     if not merge_driver:
         done += _set_cap(opened, cap, may_ask=interactive() and not (yes or as_json))
+    unmarked = 0 if merge_driver else _tasks_to_adopt(opened)
+    offer = f"Give {count(unmarked, 'task')} a uid, so that merges need not guess which is which"
+    if unmarked and not as_json and (yes or (interactive() and typer.confirm(f"{offer}?", True))):
+        done.append(f"Gave {count(_adopt(opened), 'task')} a uid")
+        unmarked = 0
     if as_json:
         return print_json(
             root=str(opened.root),
             changes=done,
             proposedVerifyCommand=proposed.get(VERIFY),
             proposedSetupCommand=proposed.get(SETUP),
+            tasksWithoutUid=unmarked,
         )
+    offers = [
+        *proposals.how_to_accept(proposed),
+        *[f"{offer}:\n  taskgraph adopt"] * bool(unmarked),
+    ]
+    return _report_init(opened, done, offers, is_new=not merge_driver)
+
+
+def _report_init(project: Project, done: list[str], offers: list[str], *, is_new: bool) -> None:
     for line in done or ["Already set up"]:
         print(f"{paint('✓', 'green')} {one_line(line)}")
-    if opened.checkout is None:
+    if project.checkout is None:
         print(wrapped("Not a git repository: run `git init`, then this again, for the driver."))
-    for text in proposals.how_to_accept(proposed):
+    for text in offers:
         print(f"\n{text}")
-    if done and not merge_driver:
+    if done and is_new:
         print('\nNext: commit these files, then `taskgraph add-task --title "…"`')
         print("or `taskgraph parse-prd FILE`.")
-    return None
 
 
 def _set_cap(project: Project, cap: int | None, *, may_ask: bool) -> list[str]:
@@ -133,22 +147,27 @@ def doctor(
     raise typer.Exit(0 if healthy else 1)
 
 
-def validate(project: ProjectOption = None, as_json: JsonOption = False) -> None:
-    """Check every tag for clashes, cycles, dangling links and bad fields. For CI."""
-    from taskgraph_git.tasks.problems import find_problems, repeated_keys
-    from taskgraph_git.ui.problem_views import problem_lines
-
-    file = open_project(project).read()
-    problems = find_problems(file) + repeated_keys(file)
+def adopt(project: ProjectOption = None, as_json: JsonOption = False) -> None:
+    """Give each task a uid, by which merges know it. Every clone gets the same ones."""
+    number = _adopt(open_project(project))
     if as_json:
-        rows = [{k: v for k, v in problem._asdict().items() if k != "key"} for problem in problems]
-        print_json(valid=not problems, problems=rows)
-    elif problems:
-        print(*problem_lines(problems), f"{count(len(problems), 'fault')} in {file.name}", sep="\n")
+        print_json(adopted=number)
+    elif number:
+        print(f"Gave {count(number, 'task')} a uid. Commit the tasks file.")
     else:
-        tasks = count(sum(len(file.graph(tag).tasks) for tag in file.tags), "task")
-        print(f"{paint('✓', 'green')} {tasks} in {count(len(file.tags), 'tag')}, and no faults")
-    raise typer.Exit(1 if problems else 0)
+        print("Every task has a uid.")
+
+
+def _adopt(project: Project) -> int:
+    with project.editing() as file:
+        return adoption.adopt(file)
+
+
+def _tasks_to_adopt(project: Project) -> int:
+    try:
+        return len(adoption.without_uid(project.read()))
+    except TaskgraphError:
+        return 0  # The first command that needs the tasks says what is wrong.
 
 
 def demo(

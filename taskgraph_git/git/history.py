@@ -8,12 +8,14 @@ from taskgraph_git.errors import TaskgraphError
 from taskgraph_git.git.command import Git, literal
 from taskgraph_git.git.objects import Objects, open_objects
 
-_FORMAT = "--format=%H%x00%ct%x00%an%x00%s%x00%P"
+_FORMAT = "--format=%H%x00%ct%x00%at%x00%an%x00%s%x00%P"
 
 
 class Revision(NamedTuple):
     id: str
     time: int
+    # Earlier than `time` once it is rebased.
+    written: int
     author: str
     subject: str
     # The nearest earlier revisions of the file.
@@ -53,8 +55,8 @@ class FileHistory:
         listed = self._git.output("log", *shape, *walk).decode(errors="replace")
         rows = (line.split("\0") for line in listed.split("\n") if line)
         return [
-            Revision(commit, int(time), author, subject, parents.split())
-            for commit, time, author, subject, parents in rows
+            Revision(commit, int(time), int(written), author, subject, parents.split())
+            for commit, time, written, author, subject, parents in rows
         ]
 
     def _fetch_missing(self, walk: tuple[str, ...]) -> None:

@@ -87,11 +87,7 @@ def add_subtask(parent: Task, values: Mapping[str, Any], depends_on: Iterable[st
         )
     targets = [(graph.find(f"{parent.id}.{typed}") or graph.get(typed)).id for typed in depends_on]
     siblings = parent.subtasks
-    # A new sibling must not capture a bare id that means a task today.
-    named = {task_id for sibling in siblings for task_id in sibling.dependencies} | {*targets}
-    number = marks.highest_ever(parent) + 1
-    while str(number) in named or f"{parent.id}.{number}" in named:
-        number += 1
+    number = next_subtask_number(parent, targets)
     example = (siblings[-1] if siblings else parent).raw.get("id")
     own_id = number if isinstance(example, int | float) else str(number)
     parent.edit()["subtasks"] = [*(parent.edit().get("subtasks") or []), _new(own_id, values)]
@@ -222,11 +218,22 @@ def reference(task: Task, target_id: str, stored_id: Any = None) -> Any:
     return stored_id if type(stored_id) is int else target_id
 
 
-def next_task_id(graph: Graph) -> int | str:
+def next_task_id(graph: Graph, taken: Iterable[str] = ()) -> int | str:
     example = graph.tasks[-1].raw["id"] if graph.tasks else ""
     number = marks.highest_ever(graph) + 1
     # A dangling reference must not come to mean the new task.
     named = {task_id for task in graph.tasks for task_id in task.dependencies}
+    named.update(taken)
     while str(ids.numbered_like(example, number)) in named:
         number += 1
     return ids.numbered_like(example, number)
+
+
+def next_subtask_number(parent: Task, targets: Iterable[str] = ()) -> int:
+    # A new sibling must not capture a bare id that means a task today.
+    named = {task_id for sibling in parent.subtasks for task_id in sibling.dependencies}
+    named.update(targets)
+    number = marks.highest_ever(parent) + 1
+    while str(number) in named or f"{parent.id}.{number}" in named:
+        number += 1
+    return number

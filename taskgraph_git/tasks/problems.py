@@ -53,6 +53,14 @@ def find_problems(file: TasksFile, already_checked: TasksFile | None = None) -> 
     return problems
 
 
+def new_problems(new: TasksFile, old: TasksFile) -> list[Problem]:
+    problems = find_problems(new, already_checked=old) + repeated_keys(new)
+    if not (problems and old.tags):
+        return problems
+    known = {each.key for each in find_problems(old, already_checked=new) + repeated_keys(old)}
+    return [problem for problem in problems if problem.key not in known]
+
+
 def repeated_keys(file: TasksFile) -> list[Problem]:
     """Keys written twice in one object, as text merges leave them. Only the last is read."""
     problems: list[Problem] = []
@@ -87,7 +95,7 @@ def _graph_problems(graph: Graph) -> Iterator[Problem]:
         if times > 1:
             message = f"{times} tasks have the id {task_id}; only the first can be reached."
             yield problem(
-                "duplicate-id", task_id, message, "Give the others new ids.", task_id, times
+                "duplicate-id", task_id, message, "taskgraph validate --fix", task_id, times
             )
     edges: dict[str, list[str]] = {}
     for task in tasks:
