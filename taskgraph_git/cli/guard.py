@@ -7,7 +7,7 @@ from pathlib import Path
 
 from taskgraph_git.errors import TaskgraphError
 from taskgraph_git.git.command import Git
-from taskgraph_git.git.conflicts import conflicted_paths, sides_of
+from taskgraph_git.git.conflicts import sides_of
 from taskgraph_git.tasks.file import TasksFile
 from taskgraph_git.tasks.problems import new_problems
 from taskgraph_git.tasks.project import FOLDERS, Project
@@ -23,9 +23,8 @@ def run() -> int:
     git = Git(Path(), index)
     patterns = [f":(top,glob)**/{folder}/tasks/tasks.json" for folder in FOLDERS]
     staged = git.paths("diff", "--cached", "--name-only", "--no-renames", "-z", "--", *patterns)
-    git_dir = Project(Path.cwd()).git_dir
-    merged = conflicted_paths(git, git_dir, *patterns)
-    lines = [line for name in merged for line in _dropped_side(git, git_dir, name)]
+    tracked = dict.fromkeys(git.paths("ls-files", "-z", "--full-name", "--", *patterns))
+    lines = [line for name in tracked for line in _dropped_side(git, name)]
     lines += [line for name in staged for line in _new_faults(git, name)]
     if lines:
         print("taskgraph stopped this commit.", *lines, sep="\n", file=sys.stderr)
@@ -33,11 +32,14 @@ def run() -> int:
     return 1 if lines else 0
 
 
-def _dropped_side(git: Git, git_dir: Path | None, name: str) -> list[str]:
+def _dropped_side(git: Git, name: str) -> list[str]:
+    here = Project(Path.cwd())
+    sides = sides_of(git, here.git_dir, name)
+    if not (sides and here.checkout and (staged := git.blob(f":0:{name}"))):
+        return []
     from taskgraph_git.resolve.dropped import drops_a_side
 
-    sides, staged = sides_of(git, git_dir, name), git.blob(f":0:{name}")
-    if not (sides and staged and drops_a_side(git_dir, sides, staged)):
+    if not drops_a_side(here.checkout, name, sides, staged):
         return []
     return [
         safe(f"{name} does not hold the changes of both sides of this merge."),

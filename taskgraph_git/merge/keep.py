@@ -10,7 +10,7 @@ from taskgraph_git.merge.past import removed_earlier
 from taskgraph_git.merge.plain import GAP, plain_fields, stray_subtasks
 from taskgraph_git.merge.values import is_timestamp
 from taskgraph_git.tasks import fields, marks, receipts
-from taskgraph_git.tasks.clashes import EXISTENCE, fields_in_clash
+from taskgraph_git.tasks.clashes import WHOLE_TASK, fields_in_clash
 from taskgraph_git.tasks.fields import PARENT_FIELDS
 from taskgraph_git.tasks.graph import Task
 from taskgraph_git.tasks.jsontext import Json, same
@@ -101,7 +101,8 @@ def _was_changed(matches: Matches, base: Task, side: Task) -> bool:
     """Whether a side changed more than its spelling or its number."""
     if base.raw is side.raw:
         return False
-    was_kept_on_purpose = EXISTENCE in fields_in_clash(base.raw) - fields_in_clash(side.raw)
+    settled = fields_in_clash(base.raw) - fields_in_clash(side.raw)
+    was_kept_on_purpose = not settled.isdisjoint(WHOLE_TASK)
     return (
         was_kept_on_purpose
         or _fields_differ(_content(base), _content(side))

@@ -19,7 +19,7 @@ def promote_everywhere(base: Graph, ours: Graph, theirs: Graph) -> tuple[list[Gr
         for task, subtask in _promoted(other, side, base).items():
             if task in in_base:
                 groups[in_base[task]].add(subtask)
-            elif task.uid and task.uid == subtask.uid:
+            elif (task.uid and task.uid == subtask.uid) or _gave_up_its_id(side, subtask):
                 groups[subtask] = {subtask}
     if not groups:
         return graphs, set()
@@ -43,6 +43,12 @@ def _promoted(version: Graph, side: Graph, base: Graph) -> dict[Task, Task]:
             gone += [subtask for subtask in parent.subtasks if subtask not in stayed]
     pairs = pair_by_marks(gone, [task for task in side.tasks if task not in known]).sure
     return {task: subtask for subtask, task in pairs.items()}
+
+
+def _gave_up_its_id(side: Graph, subtask: Task) -> bool:
+    """Without that, a new task and a new subtask may only happen to read alike."""
+    parent = match(subtask.graph.tasks, side.tasks).get(subtask.top)
+    return parent is not None and marks.highest_removed(parent) > 0
 
 
 def _may_have_promoted(version: Graph, side: Graph) -> bool:

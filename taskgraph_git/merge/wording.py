@@ -67,6 +67,7 @@ class Wording:
             return common >= _SHARE_FOR_ADDITIONS * max(most, _FEWEST_PAIRS_FOR_ADDITIONS)
         return (
             self.shows_one_task(a, b)
+            or a.text("description").strip() == b.text("description").strip() != ""
             or common > _SHARE_FOR_AN_EDIT * fewest
             or _titles_alike(a, b)
             or _differing_fields(a, b) <= 1

@@ -9,27 +9,30 @@ from taskgraph_git.merge.members import identity
 from taskgraph_git.merge.rules import Rules
 from taskgraph_git.merge.versions import merge_versions
 from taskgraph_git.resolve import record
+from taskgraph_git.resolve.repository import RunningMerge
 from taskgraph_git.tasks.clashes import WHOLE_TASK, all_clashes
 from taskgraph_git.tasks.file import TasksFile
 from taskgraph_git.tasks.receipts import receipts_of
 
 
-def drops_a_side(git_dir: Path | None, sides: Sides, result: bytes) -> bool:
+def drops_a_side(checkout: Path, path: str, sides: Sides, result: bytes) -> bool:
     """Without the driver's record, `result` must hold every change of both sides.
 
     With it, what differs is a person's choice, unless nothing is left of one side, as after
     `git checkout --ours`.
     """
-    if record.has(git_dir, sides.ours, sides.theirs, result):
+    running = RunningMerge(checkout, path, sides.ours, sides.theirs)
+    if record.has(running.git_dir, sides.ours, sides.theirs, result):
         return False
     try:
-        merged = TasksFile(merge_versions(*sides, Rules())[0])
-        *brought, missing = (_lacking(text, merged) for text in (sides.ours, sides.theirs, result))
+        text, outcome = merge_versions(*sides, Rules(), running)
+        merged = TasksFile(text)
+        *brought, missing = (_lacking(each, merged) for each in (sides.ours, sides.theirs, result))
     except TaskgraphError:
         return False  # A side is broken, and the file was put right by hand.
-    if record.has(git_dir, sides.ours, sides.theirs):
+    if record.has(running.git_dir, sides.ours, sides.theirs):
         return any(changes and changes <= missing for changes in brought)
-    return any(all_clashes(merged)) or any(changes & missing for changes in brought)
+    return bool(outcome.clashes) or any(changes & missing for changes in brought)
 
 
 def _lacking(text: bytes, merged: TasksFile) -> set[tuple[object, ...]]:

@@ -3,11 +3,19 @@
 from typing import Any
 
 from taskgraph_git.errors import TaskgraphError
+from taskgraph_git.merge.clashes import MISSING, record_of
 from taskgraph_git.merge.identity import match
 from taskgraph_git.merge.rules import Rules
 from taskgraph_git.merge.tasks import merge_tasks
-from taskgraph_git.tasks import edits, ids, marks
-from taskgraph_git.tasks.clashes import BASE_TASK, drop_record, twin_of
+from taskgraph_git.tasks import edits, ids, marks, queries
+from taskgraph_git.tasks.clashes import (
+    BASE_TASK,
+    CYCLE_WITH,
+    drop_record,
+    records_of,
+    store_records,
+    twin_of,
+)
 from taskgraph_git.tasks.graph import Graph, Task
 from taskgraph_git.tasks.jsontext import Json, clone
 from taskgraph_git.tasks.renumbering import overwrite, redirect, renumbered
@@ -61,3 +69,17 @@ def _fold(leaving: Task, staying: Task, content: Json) -> None:
     edits.remove_tasks(graph, [leaving])
     if own_id in (task := graph.get(own_id)).dependencies:
         edits.remove_dependency(task, own_id)
+    _hold_back_cycles(task)
+
+
+def _hold_back_cycles(task: Task) -> None:
+    """Links to one of the two and from the other can meet in a cycle. That is a new clash."""
+    wanted, closing = task.raw.get("dependencies"), None
+    for target in filter(None, map(task.graph.find, task.dependencies)):
+        chain = queries.chain_between(target, task) or []
+        if target is not task.parent and len(chain) > 1:
+            edits.remove_dependency(task, target.id)
+            closing = chain[-2:]
+    if closing:
+        record = record_of("dependencies", MISSING, task.raw["dependencies"], wanted)
+        store_records(task.edit(), [*records_of(task.raw), record | {CYCLE_WITH: closing}])

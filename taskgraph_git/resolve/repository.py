@@ -1,7 +1,5 @@
 """What git can tell a merge beyond its three versions."""
 
-import os
-import re
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, suppress
 from functools import cached_property
@@ -9,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from taskgraph_git.errors import TaskgraphError
-from taskgraph_git.git.operations import read_note
+from taskgraph_git.git.operations import incoming_commit, read_note
 from taskgraph_git.merge.outside import Repository
 from taskgraph_git.tasks.project import Project
 
@@ -71,7 +69,7 @@ class RunningMerge(Branches):
 
     def __init__(self, folder: Path, path: str, ours: bytes, theirs: bytes) -> None:
         self.git_dir = Project(folder).git_dir
-        super().__init__(folder, path, "HEAD", self._incoming())
+        super().__init__(folder, path, "HEAD", incoming_commit(self.git_dir))
         self._texts = (ours, theirs)
 
     def merges_bases(self) -> bool:
@@ -83,11 +81,6 @@ class RunningMerge(Branches):
             return False
         with self._history() as log:
             return not self._is_of_the_commits(log)
-
-    def _incoming(self) -> str:
-        named = [key.removeprefix("GITHEAD_") for key in os.environ if key.startswith("GITHEAD_")]
-        squashed = re.findall(r"(?m)^commit (\w+)$", read_note(self.git_dir, "SQUASH_MSG"))
-        return "".join([*named, *read_note(self.git_dir, "MERGE_HEAD").split(), *squashed][:1])
 
     def _is_of_the_commits(self, log: "FileHistory") -> bool:
         return tuple(map(log.content, self._commits)) == self._texts

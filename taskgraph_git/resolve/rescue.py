@@ -55,8 +55,8 @@ def rescue(project: Project, rules: Rules) -> list[str]:
         disk.replace_file(project.tasks_path, text)
         if sides:
             record.add(project.git_dir, sides.ours, sides.theirs)
-            # What was staged by hand must not be committed in its place.
-            Git(project.root).attempt("update-index", "--unresolve", str(project.tasks_path))
+        if sides and not is_unmerged(project):
+            stage(project)  # What was staged before must not be committed in its place.
     return [
         f"Merged the tasks file field by field. It was saved first, as {project.shown(copy)}",
         *news,
@@ -75,7 +75,8 @@ def _merge_again(
         return _merge(
             project, sides or _sides_of_last_merge(project, current) or Sides(*split), rules
         )
-    if not (sides and drops_a_side(project.git_dir, sides, current)):
+    top = project.checkout
+    if not (top and sides and drops_a_side(top, project.tasks_path_in_git, sides, current)):
         return None
     text, news = _merge(project, sides, rules)
     if current not in sides:

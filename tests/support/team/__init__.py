@@ -1,0 +1,1 @@
+"""Three people who share a backlog through real git, and a judge of every merge they make."""
