@@ -25,7 +25,7 @@ def tool_settings(executable: Path) -> dict[str, str]:
         "merge.taskgraph.name": "taskgraph: field-by-field merge of the tasks file",
         "taskgraph.executable": str(executable),
         "diff.taskgraph.textconv": f'f() {{ {start} textconv "$1" || cat "$1"; }}; f',
-        "diff.taskgraph.xfuncname": "^(task|tag) .*",
+        "diff.taskgraph.xfuncname": "^((task|tag) .*)",
         "mergetool.taskgraph.cmd": (
             'case "$MERGED" in *.taskgraph/tasks/tasks.json|*.taskmaster/tasks/tasks.json) '
             f'{start} resolve --project "./${{MERGED%.task*}}";; '

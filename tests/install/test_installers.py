@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from support.repo import BIN, Repo
+from support.repo import BIN, Repo, task
 from support.tools import SOURCE, TOOLS, need
 
 OLDEST, NEWEST = sys.executable, TOOLS / "newest-python/bin/python"
@@ -74,3 +74,17 @@ def test_demo_and_init_work(repo, folder, source, way, python):
     assert all(text in shown for text in ("7 tasks completed", "Clash in task 8", "That is all"))
     repo.run(target / "bin/taskgraph", "init")
     repo.run(target / "bin/taskgraph", "doctor")
+
+
+def test_the_github_actions_script(repo, folder, source):
+    repo.plan(task(1), task(2), task(3))
+    repo.git("branch", "side")
+    repo.on("side", lambda: repo.edit_by_hand(lambda tasks: tasks.insert(0, task(4, title="New"))))
+    repo.on("main", "add-task --title Other")
+    script = (SOURCE / "action.yml").read_text().partition("run: |")[2]
+    env = {"PYTHON": sys.executable, "PROJECT": str(repo.path), "BASE": "main", "HEAD": "side"}
+    env |= {"RUNNER_TEMP": str(folder), "GITHUB_ACTION_PATH": str(source)}
+    done = subprocess.run(
+        ["bash", "-ec", script], env=os.environ | env, capture_output=True, text=True
+    )
+    assert done.returncode == 1 and "2 tasks have the id 4" in done.stdout, done.stderr

@@ -1,3 +1,6 @@
+from support.repo import Repo
+
+
 def test_history_follows_a_task_through_a_renumbering(repo):
     repo.on("side", "add-task --title 'Export as CSV'", lambda: repo.add_spend(3, 1.5))
     repo.on("main", "add-task --title 'Draw the chart'", "set-status 3 done")
@@ -32,3 +35,15 @@ def test_show_lists_the_commits_of_a_task(repo, agent):
     subjects = [commit["subject"] for commit in repo.json("show", 1)["commits"]]
     assert subjects.count("Work") == 1
     assert "Merge task 1: Parse the input" in subjects
+
+
+def test_a_partial_clone_fetches_all_versions_at_once(repo, folder):
+    repo.on("main", *(f"note 1 {number}" for number in range(5)))
+    repo.git("config", "uploadpack.allowFilter", "true")
+    repo.git("clone", "-q", "--filter=blob:none", f"file://{repo.path}", folder / "partial")
+    partial = Repo(folder / "partial")
+    packs = partial.path / ".git/objects/pack"
+    before = len([*packs.glob("*.pack")])
+    assert partial.json("history", 1) == repo.json("history", 1)
+    assert len([*packs.glob("*.pack")]) == before + 1
+    assert partial.json("diff", "HEAD~5") == repo.json("diff", "HEAD~5")

@@ -1,8 +1,12 @@
 """The commit guards, `init` and `doctor`."""
 
+import json
+import shutil
+
 import pytest
 
 from support.repo import TASKS, Repo, task
+from support.tools import SOURCE, TOOLS, need
 
 
 def commit(repo, code=0):
@@ -92,3 +96,77 @@ def test_a_fresh_clone_is_told_to_turn_the_driver_on(repo, folder, repair):
     assert (clone.taskgraph("list").stderr, clone.git("status", "--porcelain")) == ("", "")
     clone.git("merge", "origin/side")
     assert len(clone.tasks()) == 4
+
+
+def assert_guarded_beside_the_users_hook(repo):
+    repo.taskgraph("set-status", 1, "done")
+    commit(repo)
+    assert repo.read("log") == "pre-commit\n"
+    repo.write_tasks(task(1, 9))
+    assert "does not exist" in commit(repo, code=1)
+
+
+BY_ITS_NAME = '#!/bin/sh\nbasename "$0" >> log\n'
+
+
+def test_a_linked_hook_that_goes_by_its_name_still_runs(folder):
+    repo = Repo.create(folder / "other")
+    repo.write("dispatch", BY_ITS_NAME).chmod(0o755)
+    (repo.path / ".git/hooks/pre-commit").symlink_to("../../dispatch")
+    repo.plan(task(1))
+    assert repo.read("dispatch") == BY_ITS_NAME
+    assert_guarded_beside_the_users_hook(repo)
+
+
+def test_a_hook_that_only_starts_in_the_shell_is_not_edited(folder):
+    repo = Repo.create(folder / "other")
+    script = '#!/bin/sh\n"exec" "python3" "$0"\nopen("log", "a").write("pre-commit\\n")\n'
+    repo.write(".git/hooks/pre-commit", script).chmod(0o755)
+    repo.plan(task(1))
+    assert_guarded_beside_the_users_hook(repo)
+
+
+def test_a_hook_that_an_earlier_init_renamed_gets_its_name_back(repo):
+    repo.write(".git/hooks/pre-commit.before-taskgraph", BY_ITS_NAME).chmod(0o755)
+    runs_it = '[ ! -x "$0.before-taskgraph" ] || exec "$0.before-taskgraph" "$@"\n'
+    repo.write(".git/hooks/pre-commit", repo.read(".git/hooks/pre-commit") + runs_it)
+    repo.taskgraph("init", "--merge-driver")
+    assert_guarded_beside_the_users_hook(repo)
+
+
+def test_with_no_hook_to_edit_init_says_what_to_add(folder):
+    repo = Repo.create(folder / "other")
+    for name in ("pre-commit", "commit-msg"):
+        repo.write(f".git/hooks/{name}", "#!/usr/bin/env python3\n").chmod(0o755)
+    assert "`taskgraph guard`" in repo.taskgraph("init").stdout
+    assert repo.read(".git/hooks/pre-commit") == "#!/usr/bin/env python3\n"
+
+
+@pytest.mark.parametrize("is_installed", [True, False], ids=["husky first", "init first"])
+def test_the_guard_survives_husky(folder, is_installed):
+    husky = need(TOOLS / "husky/node_modules/husky/bin.js", "husky", "run tests/run with npm")
+    repo = Repo.create(folder / "other")
+    repo.write(".husky/pre-commit", "echo pre-commit >> log\n")
+    if is_installed:
+        repo.run("node", husky)
+    repo.plan(task(1))
+    repo.run("node", husky)
+    assert "✓ hooks" in repo.taskgraph("doctor", code=None).stdout
+    assert_guarded_beside_the_users_hook(repo)
+
+
+def test_the_pre_commit_framework(repo, folder):
+    source = Repo.create(folder / "source")
+    shutil.copytree(SOURCE / "hooks", source.path / "hooks")
+    shutil.copy(SOURCE / ".pre-commit-hooks.yaml", source.path)
+    entry = {"repo": str(source.path), "rev": source.commit(), "hooks": [{"id": "taskgraph"}]}
+    repo.write(".pre-commit-config.yaml", json.dumps({"repos": [entry]}))
+    repo.commit()
+    repo.run("pre-commit", "install", "--overwrite")
+    repo.run("pre-commit", "run", "--all-files")
+    repo.write_tasks(task(1, 9))
+    assert "does not exist" in commit(repo, code=1)
+    repo.commit()
+    assert "does not exist" in repo.run("pre-commit", "run", "--all-files", code=1).stdout
+    repo.taskgraph("set-status", 1, "done")
+    commit(repo)

@@ -172,8 +172,8 @@ def test_repositories_of_newer_kinds(folder, monkeypatch, kind):
     repo.parallel()
     assert set(repo.statuses(revision="HEAD").values()) == {"done"}
     repo.assert_tidy()
-    history = repo.taskgraph("history", 1, code=None)
-    assert "done" in history.stdout
+    assert "done" in repo.taskgraph("history", 1).stdout
+    assert "done" in repo.taskgraph("diff", "HEAD~1").stdout
 
 
 @pytest.mark.parametrize("mode", [(), ("--parallel", "--merge")])

@@ -227,6 +227,16 @@ def test_go_tells_a_renamed_prd_from_another_one(repo, agent):
     assert len(agent.calls("planner")) == 2
 
 
+def test_go_knows_its_prd_after_task_master_replaced_the_tags_metadata(repo, agent):
+    agent.does(
+        f"result(structured_output={{'tasks': [{new(1)}]}}) if role == 'planner' else finish()"
+    )
+    repo.taskgraph("go", repo.write("prd.md", "Build it"), "--trust")
+    repo.on("main", lambda: repo.write_tasks(*repo.tasks().values()))
+    repo.taskgraph("go", "prd.md", "--trust")
+    assert len(agent.calls("planner")) == 1
+
+
 def test_an_endless_prd_is_refused(repo, agent):
     repo.plan()
     assert "2 MB" in repo.taskgraph("parse-prd", "/dev/zero", code=1).stderr

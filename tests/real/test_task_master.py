@@ -2,8 +2,11 @@
 
 import json
 import os
+from concurrent.futures import ThreadPoolExecutor, wait
 
 import pytest
+
+from taskgraph_git.tasks.project import Project
 
 from support.repo import task
 from support.tools import TOOLS, need
@@ -18,7 +21,7 @@ def task_master(repo):
     texts = {"description": "Do it", "priority": "medium", "subtasks": []}
     repo.plan(task(1, **texts), task(2, 1, **texts), task(3, **texts))
     quiet = {"DO_NOT_TRACK": "1", "TASKMASTER_SKIP_AUTO_UPDATE": "1", "PATH": os.environ["PATH"]}
-    return lambda *args: repo.run("node", path, *args, env=quiet).stdout
+    return lambda *args, **options: repo.run("node", path, *args, env=quiet, **options).stdout
 
 
 def listed(task_master):
@@ -66,3 +69,24 @@ def test_our_settings_outlast_its_rewriting_of_the_config(repo, agent, task_mast
     assert "gpt-4o" in repo.read(".taskmaster/config.json")
     assert "echo checked" in repo.parallel("--id", 2).stdout
     assert json.loads(repo.read(".taskmaster/taskgraph.json"))["merge"] == {"spend": "exact"}
+
+
+def test_a_removed_id_stays_retired_though_it_replaces_the_tags_metadata(repo, task_master):
+    repo.taskgraph("remove-task", 3)
+    task_master("set-status", "--id=2", "--status=done")
+    assert "highestId" not in repo.read(repo.tasks_file)
+    assert repo.json("add-task", "--title", "New")["task"]["id"] == "4"
+
+
+@pytest.mark.parametrize("command", ["set-status --id=3 --status=done", "add-dependency -i 3 -d 1"])
+def test_it_does_not_write_while_we_hold_its_lock(repo, task_master, command):
+    before = repo.read(repo.tasks_file)
+    lock = repo.path / f"{repo.tasks_file}.lock"
+    with ThreadPoolExecutor() as pool:
+        with Project(repo.path).lock():
+            theirs = pool.submit(task_master, *command.split(), code=None)
+            while not wait([theirs], timeout=0.5).done:
+                os.utime(lock)
+        assert repo.read(repo.tasks_file) == before
+    task_master(*command.split())
+    assert repo.read(repo.tasks_file) != before

@@ -170,9 +170,9 @@ class Repo:
     def start_loop(self, *args, **options):
         return self.start(BIN / "taskgraph", "loop", "--trust", *args, **options)
 
-    def in_terminal(self, *args):
+    def in_terminal(self, *args, program=BIN / "taskgraph"):
         options = {"cwd": self.path, "env": self.env, "encoding": "utf-8", "timeout": 60}
-        return pexpect.spawn(str(BIN / "taskgraph"), [*args], **options)
+        return pexpect.spawn(str(program), [*args], **options)
 
     def spend(self, **options):
         """Dollars and iterations, for each task that has any."""
