@@ -27,6 +27,7 @@ PARTS = {
     "mcp": commands.through_mcp,
     "all-commands": commands.every_command,
     "driver": merging.driver,
+    "git-merge": merging.in_git,
     "rebase": merging.rebase,
     "reports": reports.long_ledger,
     "size": install_size,

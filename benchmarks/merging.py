@@ -51,6 +51,30 @@ def driver() -> None:
     print_table("The driver as a whole process", ["Merge", "ms", "Python starts", "Memory"], rows)
 
 
+def in_git() -> None:
+    """Called by git, the driver also asks what is published, and what each side once had."""
+    rows = []
+    for size, commits in ((100, 1), (100, 200), (10_000, 1), (10_000, 10)):
+        base = backlog(size)
+        with workspace() as space:
+            space.write_tasks(base)
+            space.run("taskgraph", "init")
+            space.commit()
+            space.run("git", "branch", "side")
+            for branch, seed in (("side", 3), ("main", 2)):
+                space.run("git", "switch", "-q", branch)
+                tasks = changed(base, seed, additions=1)
+                for number in range(commits):
+                    tasks[seed + 50] = tasks[seed + 50] | {"details": f"Version {number}"}
+                    space.write_tasks(tasks)
+                    space.commit()
+            space.run("git", "tag", "start")
+            timing = space.time("git", "merge", "side", prepare="git reset -q --hard start")
+            assert len(json.loads((space.path / TASKS).read_text())["master"]["tasks"]) == size + 2
+        rows.append([f"{size:,}", commits, timing])
+    print_table("git merge, with one id colliding", ["Tasks", "Commits a side", "ms"], rows)
+
+
 def rebase() -> None:
     rows = []
     for size in (100, 1_000):
