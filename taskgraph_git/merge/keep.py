@@ -6,7 +6,7 @@ from taskgraph_git.merge.identity import match
 from taskgraph_git.merge.lineage import Lineage, Target
 from taskgraph_git.merge.match import Guess, Matches
 from taskgraph_git.merge.outside import Outside
-from taskgraph_git.merge.past import removed_earlier
+from taskgraph_git.merge.past import look_back
 from taskgraph_git.merge.plain import GAP, plain_fields, stray_subtasks
 from taskgraph_git.merge.values import is_timestamp
 from taskgraph_git.tasks import fields, marks, receipts
@@ -36,8 +36,9 @@ def keep(matches: Matches, promoted: Collection[str], outside: Outside) -> Kept:
     """`promoted` are the base's ids of tasks that count as changed, having been subtasks."""
     changed = _staying_and_changed(matches, promoted)
     rescued = {each for each in changed if each.removed}
-    disputed, doubts = rescued | removed_earlier(matches, changed, outside), []
-    for guess in matches.guesses:
+    removed_earlier, more_guesses = look_back(matches, changed, outside)
+    disputed, doubts = rescued | removed_earlier, []
+    for guess in (*matches.guesses, *more_guesses):
         both = {each for each in (guess.ours, guess.theirs) if each}
         if not both <= changed.keys():
             continue

@@ -18,6 +18,10 @@ class Repository:
         """The file as "ours" or "theirs" has had it since they parted."""
         return ()
 
+    def still_to_come(self) -> Iterable[bytes]:
+        """In a rebase, the file in the commits that follow the incoming one."""
+        return ()
+
 
 class Outside:
     """The same, parsed."""
@@ -34,6 +38,9 @@ class Outside:
 
     def past_of(self, side: str, tag: str) -> Iterator[Graph]:
         return _graphs(self._parse(self._repository.past_of(side)), tag)
+
+    def still_to_come(self, tag: str) -> Iterator[Graph]:
+        return _graphs(self._parse(self._repository.still_to_come()), tag)
 
     def _parse(self, versions: Iterable[bytes]) -> Iterator[TasksFile]:
         like = self._like

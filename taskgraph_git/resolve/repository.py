@@ -1,5 +1,6 @@
 """What git can tell a merge beyond its three versions."""
 
+import re
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, suppress
 from functools import cached_property
@@ -34,15 +35,8 @@ class Branches(Repository):
 
     def past_of(self, side: str) -> Iterator[bytes]:
         with suppress(TaskgraphError), self._history() as log:
-            if not (span := self._span_of(side, log)):
-                return
-            commits = (revision.id for revision in log.newest_first(f"-{MOST_VERSIONS}", span))
-            seen, size = {log.blob_id(span.partition("..")[2]), None}, 0
-            for blob in map(log.blob_id, commits):
-                if blob and blob not in seen and size < MOST_BYTES:
-                    seen.add(blob)
-                    size += len(data := log.read(blob))
-                    yield data
+            if span := self._span_of(side, log):
+                yield from _versions(log, span, besides=log.blob_id(span.partition("..")[2]))
 
     def _published_commits(self) -> list[str]:
         return [self._commits[0]]
@@ -82,18 +76,37 @@ class RunningMerge(Branches):
         with self._history() as log:
             return not self._is_of_the_commits(log)
 
+    def still_to_come(self) -> Iterator[bytes]:
+        picked = re.findall(r"(?m)^\w+ (?:-[Cc] )?([0-9a-f]{7,})", self._rebase_note("done"))
+        if picked and not self._commits[1]:
+            with suppress(TaskgraphError), self._history() as log:
+                yield from _versions(log, f"{picked[-1]}..{self._rebase_note('orig-head')}")
+
+    def _rebase_note(self, name: str) -> str:
+        return read_note(self.git_dir, f"rebase-merge/{name}")
+
     def _is_of_the_commits(self, log: "FileHistory") -> bool:
         return tuple(map(log.content, self._commits)) == self._texts
 
     def _published_commits(self) -> list[str]:
         from taskgraph_git.git.published import published_refs
 
-        rebased = read_note(self.git_dir, "rebase-merge/head-name")
+        rebased = self._rebase_note("head-name")
         return published_refs(self._git, rebased or self._git.maybe("symbolic-ref", "HEAD"))
 
     def _span_of(self, side: str, log: "FileHistory") -> str | None:
         """To pick or revert a commit is to ask for its tasks, whatever became of them before."""
         if self._commits[1]:
             return super()._span_of(side, log) if self._is_of_the_commits(log) else None
-        onto, tip = (read_note(self.git_dir, f"rebase-merge/{n}") for n in ("onto", "orig-head"))
+        onto, tip = self._rebase_note("onto"), self._rebase_note("orig-head")
         return f"{tip}..{onto}" if onto and tip and side == "ours" else None
+
+
+def _versions(log: "FileHistory", span: str, besides: str | None = None) -> Iterator[bytes]:
+    seen, size = {besides}, 0
+    for revision in log.newest_first(f"-{MOST_VERSIONS}", span):
+        blob = log.blob_id(revision.id)
+        if blob and blob not in seen and size < MOST_BYTES:
+            seen.add(blob)
+            size += len(data := log.read(blob))
+            yield data

@@ -123,3 +123,27 @@ def test_an_id_that_we_used_and_gave_up_is_not_used_again(repo):
     repo.on("main", "add-task --title Mine", "remove-task 3")
     repo.git("merge", "side")
     assert ids(repo)["Theirs"] == "4"
+
+
+@pytest.mark.parametrize("command", ["merge", "rebase"])
+def test_a_squashed_task_that_was_retitled_by_hand_is_asked_about(repo, command):
+    def write(title):
+        new = [task(id, title=f"{title} {id}", description="From support") for id in (3, 4)]
+        return lambda: repo.edit_by_hand(lambda tasks: tasks.__setitem__(slice(2, None), new))
+
+    def squash():
+        repo.git("merge", "--squash", "side")
+
+    # A merge meets the new title after the squash, and a rebase replays the old one.
+    repo.on("side", write("Old"), *[write("New")] * (command == "rebase"))
+    repo.on("main", squash, "set-status 1 done")
+    repo.on("side", write("New"))
+    repo.git(command, "main", code=1)
+    assert [clash["field"] for clash in repo.json("resolve")["clashes"]] == ["(identity)"] * 2
+
+
+def test_a_removed_subtask_does_not_come_back_as_a_task(repo):
+    repo.on("side", "add-subtask 1 --title Dropped")
+    repo.on("main", lambda: repo.git("merge", "--squash", "side"), "remove-task 1.1")
+    repo.on("side", "edit 1.1 --promote")
+    assert "(Dropped): removed on one side" in repo.run("git", "merge", "main", code=1).stderr

@@ -5,12 +5,16 @@ import os
 import pytest
 
 from support.team.history import Team
+from support.team.oracle import Unknowable
 
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("TASKGRAPH_TEST_HISTORIES", 9))))
 def test_no_merge_is_silently_wrong(folder, seed, record_property):
     team = Team(folder, seed)
-    team.live(rounds=10)
+    try:
+        team.live(rounds=10)
+    except Unknowable as limit:
+        pytest.skip(limit.__doc__)
     assert team.seen["merges"] >= 3
     for name, times in team.seen.items():
         record_property(name, times)

@@ -8,7 +8,7 @@ from taskgraph_git.tasks import edits
 from taskgraph_git.tasks.file import TasksFile
 from taskgraph_git.tasks.receipts import Spend, add_receipt
 
-from support.team.oracle import entries
+from support.team.oracle import TEMPLATE, entries
 
 KINDS = "add add add subtask status status priority retitle note note depend remove spend promote"
 
@@ -78,7 +78,7 @@ class Editor:
         return json.dumps(root, indent=2) + "\n"
 
     def _new_task(self):
-        descriptions = ["Reported by a customer", self._words(3), self._words(10), self._words(10)]
+        descriptions = [TEMPLATE, self._words(3), self._words(10), self._words(10)]
         title = self._title(f"k{self._count}")
         return {"title": title, "description": self.chance.choice(descriptions)}
 

@@ -8,6 +8,12 @@ from typing import NamedTuple
 
 SINGLE_VALUES = ("title", "status", "priority")
 
+TEMPLATE = "Reported by a customer"
+
+
+class Unknowable(Exception):
+    """Two additions are one task, and have nothing in common but a text that others have too."""
+
 
 class Facts(NamedTuple):
     id: str
@@ -19,6 +25,7 @@ class Facts(NamedTuple):
     receipts: frozenset
     links: frozenset
     has_subtasks: bool
+    is_anonymous: bool
     clashes: frozenset
     # Ids of tasks that an open clash says it may be the same as.
     twins: frozenset
@@ -56,6 +63,7 @@ def read(text, key_of_title):
             receipts=frozenset(marks.get("receipts", {})),
             links=frozenset(key_at[name] for name in names),
             has_subtasks=bool(entry.get("subtasks")),
+            is_anonymous=entry["description"] == TEMPLATE and "uid" not in marks,
             clashes=frozenset(record["field"] for record in records),
             twins=frozenset(
                 prefix + record["twin"]["id"] for record in records if "twin" in record
@@ -91,7 +99,11 @@ def check_merge(bases, ours, theirs, found, once_had):
     for key in {*ours, *theirs, *found} - asked:
         sides = [side[key] for side in (ours, theirs) if key in side]
         olds = [base[key] for base in bases if key in base]
-        assert len(found.get(key, [])) <= 1, f"{key} is there twice"
+        if len(found.get(key, [])) > 1:
+            is_retitled = len({side.title for side in sides}) == 2
+            if is_retitled and not olds and all(side.is_anonymous for side in sides):
+                raise Unknowable
+            raise AssertionError(f"{key} is there twice")
         if key not in found:
             assert len(sides) == 1 and olds, f"{key} is lost"
             assert is_unchanged(olds, *sides), f"a change to the removed {key} is lost"
