@@ -14,9 +14,9 @@ runs:
   using: composite
   steps:
     - id: python
-      uses: actions/setup-python@v5
+      uses: actions/setup-python@v7
       with:
-        python-version: "3.13"
+        python-version: "3.15"
         update-environment: false
     - shell: bash
       env:

@@ -14,17 +14,20 @@ bin="${XDG_BIN_HOME:-$HOME/.local/bin}"
 fail() { printf 'Error: %s\n%s\n' "$1" "$2" >&2; exit 1; }
 
 command -v git >/dev/null || fail "git is not on PATH." "Install git 2.39 or later."
+is_recent() { "$1" -c 'import sys; sys.exit(sys.version_info < (3, 15))' 2>/dev/null; }
+
 python=
-for candidate in ${PYTHON:-python3 python3.14 python3.13 python3.12 python3.11}; do
-    if "$candidate" -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null; then
+for candidate in ${PYTHON:-python3 python3.15}; do
+    if is_recent "$candidate"; then
         python=$candidate
         break
     fi
 done
-[ -n "$python" ] || fail "No Python 3.11 or later was found." "Install one, or name it in PYTHON."
+[ -n "$python" ] || fail "No Python 3.15 or later was found." "Install one, or name it in PYTHON."
 
 echo "Installing taskgraph in $venv"
-"$venv/bin/python" -m pip --version >/dev/null 2>&1 || "$python" -m venv --clear "$venv" ||
+{ is_recent "$venv/bin/python" && "$venv/bin/python" -m pip --version >/dev/null 2>&1; } ||
+    "$python" -m venv --clear "$venv" ||
     fail "$python cannot make an environment." "On Debian or Ubuntu, install python3-venv."
 "$venv/bin/python" -m pip install --quiet --disable-pip-version-check "$source" ||
     fail "pip could not install it." "Fix what it says above, then run this again."

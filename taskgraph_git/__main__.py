@@ -3,50 +3,41 @@
 import gc
 import os
 import sys
+lazy import locale
 
 from taskgraph_git.errors import TaskgraphError
+lazy from taskgraph_git.cli import app, driver, guard, textconv
+lazy from taskgraph_git.ui.text import safe
 
 
 def _dispatch(arguments: list[str]) -> int:
     # git calls these all the time, and importing typer would take most of their time.
     if arguments[:1] == ["merge-driver"] and not {"-h", "--help"} & {*arguments}:
-        from taskgraph_git.cli import driver
-
         return driver.run(arguments[1:])
     if arguments == ["guard"]:
-        from taskgraph_git.cli import guard
-
         return guard.run()
     if arguments[:1] == ["textconv"] and len(arguments) == 2:
-        from taskgraph_git.cli import textconv
-
         return textconv.run(arguments[1])
-    from taskgraph_git.cli import app
-
     return app.run(arguments)
 
 
 def _report(error: TaskgraphError) -> int:
-    from taskgraph_git.ui.text import safe
-
     print(safe(f"Error: {error.message}\n{error.hint}").rstrip(), file=sys.stderr)
     return error.exit_code
 
 
 def _use_utf8() -> None:
-    """Tasks, prompts and git's output are UTF-8, so under any other locale start again in that."""
+    """Tasks, prompts and git's output are UTF-8, so start again if PYTHONUTF8=0 says otherwise."""
     if sys.getfilesystemencoding() != "utf-8":
-        own = len(sys.orig_argv) - len(sys.argv[1:])
-        arguments = [_as_utf8(argument) for argument in sys.argv[1:]]
-        python = map(os.fsencode, (sys.executable, "-Xutf8", *sys.orig_argv[1:own]))
-        os.execv(sys.executable, [*python, *arguments])
+        os.execv(sys.executable, [sys.executable, "-Xutf8", *sys.orig_argv[1:]])
 
 
-def _as_utf8(argument: str) -> bytes:
+def _as_typed(argument: str) -> str:
     """Text that was typed in the locale's encoding is converted. A path must stay as it is."""
     typed = os.fsencode(argument)
-    is_utf8 = typed.decode(errors="replace").encode() == typed
-    return typed if is_utf8 or os.path.lexists(typed) else argument.encode(errors="surrogateescape")
+    if typed.decode(errors="replace") == argument or os.path.lexists(typed):
+        return argument
+    return typed.decode(locale.getencoding(), errors="surrogateescape")
 
 
 def main() -> None:
@@ -57,7 +48,7 @@ def main() -> None:
         if stream:
             stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
-        code = _dispatch(sys.argv[1:])
+        code = _dispatch([*map(_as_typed, sys.argv[1:])])
         sys.stdout.flush()
     except TaskgraphError as error:
         code = _report(error)

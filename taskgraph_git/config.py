@@ -6,6 +6,9 @@ from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
+lazy import os
+lazy import shlex
+lazy from difflib import get_close_matches
 
 from taskgraph_git.errors import TaskgraphError, UsageError
 from taskgraph_git.merge.rules import Rules
@@ -14,6 +17,7 @@ from taskgraph_git.tasks import disk
 from taskgraph_git.tasks.jsontext import Json, JsonText, clone
 from taskgraph_git.tasks.money import parse_amount
 from taskgraph_git.tasks.project import Project
+lazy from taskgraph_git.tasks import schemas
 
 _CORRECT_IT = "Correct it, then run this again."
 
@@ -197,8 +201,6 @@ def _schema() -> Json:
 
 
 def _validate(project: Project, sections: Json) -> None:
-    from taskgraph_git.tasks import schemas
-
     for path, reason in schemas.violations("config", sections):
         place = schemas.path_text(path)
         if path[1:2] == ["bands"] and path[2:]:
@@ -254,8 +256,6 @@ class _Spelling:
         return value
 
     def _no_such_setting(self, place: str, typed: str, known: list[str]) -> TaskgraphError:
-        from difflib import get_close_matches
-
         message = f'{self._file_name}: {place} has no setting "{typed}".'
         if close := get_close_matches(typed, known, 1):
             return TaskgraphError(message, f"Did you mean {close[0]}?")
@@ -308,9 +308,6 @@ def _agent_command(project: Project, stored: str | list[str] | None) -> tuple[st
 
 
 def _words_of(project: Project, command: str | list[str]) -> list[str]:
-    import os
-    import shlex
-
     if isinstance(command, list):
         return command
     if os.path.isfile(project.root / command):

@@ -1,6 +1,7 @@
 """Prints docs/commands.md, from the commands themselves."""
 
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import typer
@@ -31,9 +32,11 @@ def is_argument(parameter: Any) -> bool:
 def label(parameter: Any) -> str:
     if is_argument(parameter):
         return str(parameter.metavar or parameter.name.upper())
-    value = "" if parameter.is_flag else f" {parameter.metavar or parameter.type.name.upper()}"
     names = ", ".join((*parameter.opts, *parameter.secondary_opts))
-    return names + value.replace("INT RANGE", "N").replace("STR", "TEXT")
+    if parameter.is_flag:
+        return names
+    kinds = {str: "TEXT", int: "N", Path: "PATH"}
+    return f"{names} {parameter.metavar or kinds[parameter.type_descriptor.item_type]}"
 
 
 def describe(name: str, command: Any, rows_seen: dict[tuple[str, ...], str]) -> Iterator[str]:

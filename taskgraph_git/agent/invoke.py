@@ -131,7 +131,7 @@ class Agents:
         )
 
     def _run_to_the_end(
-        self, request: Request, command: Command, log: Path, watch: "_Watch"
+        self, request: Request, command: Command, log: Path, watch: _Watch
     ) -> Outcome:
         own = {"TASKGRAPH_ROLE": request.role, "TASKGRAPH_TASK_ID": request.task_id}
         run, folder, argv = self.run, request.site.folder, command.argv

@@ -56,7 +56,7 @@ def _parse(line: bytes) -> Json:
     text = line.decode("utf-8-sig", errors="replace")
     try:
         value = json.loads(text)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         value = None
     if isinstance(value, dict):
         return value

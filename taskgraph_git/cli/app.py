@@ -4,9 +4,12 @@ import os
 from importlib import import_module
 from pathlib import Path
 from typing import Annotated, Any
+lazy from importlib.metadata import version
 
 import typer
 from typer.core import TyperGroup
+
+from taskgraph_git.cli.plain_values import skip_needless_conversions
 
 # Help panel, then the command's name and its "module.function" in this package.
 PANELS = {
@@ -82,7 +85,7 @@ class _LazyGroup(TyperGroup):
         single.command(cmd_name, rich_help_panel=panel)(
             getattr(import_module(f"{__package__}.{module}"), function)
         )
-        return typer.main.get_command(single)
+        return skip_needless_conversions(typer.main.get_command(single))
 
 
 app = typer.Typer(
@@ -96,8 +99,6 @@ app = typer.Typer(
 
 def _print_version(wanted: bool) -> None:
     if wanted:
-        from importlib.metadata import version
-
         print(f"taskgraph {version('taskgraph-git')}")
         raise typer.Exit
 
@@ -136,8 +137,9 @@ def _is_number(word: str) -> bool:
 
 def run(arguments: list[str]) -> int:
     arguments = _with_default_workers(arguments)
+    command = skip_needless_conversions(typer.main.get_command(app))
     try:
-        typer.main.get_command(app).main(arguments, prog_name="taskgraph")
+        command.main(arguments, prog_name="taskgraph")
     except SystemExit as end:
         if isinstance(end.__context__, BrokenPipeError):
             raise end.__context__ from None  # typer would report a closed pipe as a failure.

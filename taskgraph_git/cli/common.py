@@ -4,7 +4,7 @@ import json
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
@@ -12,9 +12,8 @@ from taskgraph_git.errors import TaskgraphError, UsageError
 from taskgraph_git.spend.bands import model_as_meant
 from taskgraph_git.tasks.money import parse_amount
 from taskgraph_git.tasks.project import Project
-
-if TYPE_CHECKING:
-    from taskgraph_git.git.command import Git
+lazy from taskgraph_git.git.command import Git
+lazy from taskgraph_git.git.driver_setup import DRIVER_KEY
 
 ProjectOption = Annotated[
     Path | None,
@@ -46,9 +45,7 @@ def open_project(folder: Path | None) -> Project:
     return project
 
 
-def git_of(project: Project) -> "Git":
-    from taskgraph_git.git.command import Git
-
+def git_of(project: Project) -> Git:
     if project.checkout is None:
         raise TaskgraphError("This project is not in a git repository.", "Run `git init` first.")
     return Git(project.checkout)
@@ -66,9 +63,6 @@ def _driver_is_off(project: Project) -> bool:
     folders = (project.root, project.checkout)
     if not any(holds(folder / ".gitattributes", b"merge=taskgraph") for folder in folders):
         return False
-    from taskgraph_git.git.command import Git
-    from taskgraph_git.git.driver_setup import DRIVER_KEY
-
     return not Git(project.root).maybe("config", DRIVER_KEY)
 
 

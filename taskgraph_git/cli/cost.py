@@ -16,6 +16,7 @@ from taskgraph_git.ui import usage_views
 from taskgraph_git.ui.report import cache_savings, text_report
 from taskgraph_git.ui.summary import agent_json, run_json
 from taskgraph_git.ui.text import count, one_line, table
+lazy from taskgraph_git.ui.html_report import html_report
 
 Since = Annotated[
     str | None, typer.Option("--since", metavar="WHEN", help="A date, or a span such as 7d or 12h.")
@@ -57,8 +58,6 @@ def report(
     spending = (name for name in names if RunView.read(opened, name, calls=False).agents)
     view, prices = RunView.read(opened, next(spending, names[0])), Prices(opened)
     if html:
-        from taskgraph_git.ui.html_report import html_report
-
         html.write_text(html_report(view, prices, opened.root.name), encoding="utf-8")
     if as_json:
         data = run_json(view)

@@ -13,6 +13,11 @@ from taskgraph_git.resolve.repository import RunningMerge
 from taskgraph_git.tasks import disk
 from taskgraph_git.tasks.jsontext import JsonText
 from taskgraph_git.tasks.project import Project
+lazy from taskgraph_git.git.command import Git
+lazy from taskgraph_git.git.operations import operation_in
+lazy from taskgraph_git.resolve import record
+lazy from taskgraph_git.ui import clash_views
+lazy from taskgraph_git.ui.text import count, news_line, one_line
 
 _MOST_LINES = 20
 
@@ -40,8 +45,6 @@ def run(arguments: list[str]) -> int:
     if (merged.clashes or merged.news) and not (running and running.merges_bases()):
         _report(name, merged)
     if merged.clashes and running:
-        from taskgraph_git.resolve import record
-
         record.add(running.git_dir, mine, other)
     return 1 if merged.clashes else 0
 
@@ -55,8 +58,6 @@ def _rules(project: Project) -> Rules:
 
 
 def _merge_as_text(base: Path, ours: Path, theirs: Path) -> int:
-    from taskgraph_git.git.command import Git
-
     labels = ("-L", "ours", "-L", "base", "-L", "theirs")
     if Git(Path()).attempt("merge-file", *labels, "--", *map(str, (ours, base, theirs))).returncode:
         return 1
@@ -70,15 +71,10 @@ def _merge_as_text(base: Path, ours: Path, theirs: Path) -> int:
 
 
 def _report(name: str, merged: Merged) -> None:
-    from taskgraph_git.ui.text import count, news_line
-
     lines = [f"taskgraph: {news_line(*news)}" for news in merged.news[:_MOST_LINES]]
     if len(merged.news) > _MOST_LINES:
         lines.append(f"taskgraph: and {len(merged.news) - _MOST_LINES:,} more")
     if merged.clashes:
-        from taskgraph_git.git.operations import operation_in
-        from taskgraph_git.ui import clash_views
-
         operation = operation_in(Project(Path.cwd()).git_dir)
         lines += [clash_views.summary(clash, operation) for clash in merged.clashes[:_MOST_LINES]]
         found = count(len(merged.clashes), "clash", "clashes")
@@ -87,6 +83,4 @@ def _report(name: str, merged: Merged) -> None:
 
 
 def _say(line: str) -> None:
-    from taskgraph_git.ui.text import one_line
-
     print(one_line(line), file=sys.stderr)

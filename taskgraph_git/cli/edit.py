@@ -27,6 +27,8 @@ from taskgraph_git.tasks.receipts import spend_of
 from taskgraph_git.tasks.scores import Scores, report_path
 from taskgraph_git.tasks.statuses import set_statuses
 from taskgraph_git.ui.text import one_line, spend_line, status_label
+lazy from taskgraph_git.cli.plan import PlanFlags, add_planned_task
+lazy from taskgraph_git.git.user import require_user
 
 Title = Annotated[str | None, typer.Option("--title", help="One line that names the work.")]
 Description = Annotated[str | None, typer.Option("--description", help="What is wanted, and why.")]
@@ -93,8 +95,6 @@ def add_task(
     """Add a task. A --tag that does not exist yet is created."""
     values = _given(title, description, details, test_strategy, priority, complexity)
     if prompt is not None:
-        from taskgraph_git.cli.plan import PlanFlags, add_planned_task
-
         flags = PlanFlags(model, budget, trust, tag, project, as_json)
         add_planned_task(prompt, values, split_list(depends_on), flags)
         return
@@ -151,8 +151,6 @@ def edit(
         raise UsageError("Nothing to change.", "Give a field, such as --title or --priority.")
     opened = open_project(project)
     if assignee is not None:
-        from taskgraph_git.git.user import require_user
-
         is_me = assignee.strip().lower() == "me"
         values[ASSIGNEE] = require_user(opened.root).email if is_me else assignee.strip()
     with opened.editing_graph(tag) as graph:

@@ -13,6 +13,7 @@ from taskgraph_git.tasks.problems import new_problems
 from taskgraph_git.tasks.project import FOLDERS, Project
 from taskgraph_git.ui.problem_views import problem_lines
 from taskgraph_git.ui.text import safe
+lazy from taskgraph_git.resolve.dropped import drops_a_side
 
 
 def run() -> int:
@@ -37,8 +38,6 @@ def _dropped_side(git: Git, name: str) -> list[str]:
     sides = sides_of(git, here.git_dir, name)
     if not (sides and here.checkout and (staged := git.blob(f":0:{name}"))):
         return []
-    from taskgraph_git.resolve.dropped import drops_a_side
-
     if not drops_a_side(here.checkout, name, sides, staged):
         return []
     return [

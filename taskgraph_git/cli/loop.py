@@ -45,6 +45,8 @@ from taskgraph_git.tasks.scores import Scores
 from taskgraph_git.ui import summary
 from taskgraph_git.ui.display import Display
 from taskgraph_git.ui.progress_file import ProgressFile
+lazy from taskgraph_git.loop.preview import preview
+lazy from taskgraph_git.ui.preview_views import preview_json, preview_text
 
 _PRESETS = ", ".join((*TASK_PRESETS, *OWN_WORK_PRESETS))
 
@@ -162,9 +164,6 @@ def loop(flags: LoopFlags) -> None:
     if options.task_id:
         graph.get(options.task_id)
     if flags.dry_run:
-        from taskgraph_git.loop.preview import preview
-        from taskgraph_git.ui.preview_views import preview_json, preview_text
-
         shown = preview(project, graph, options, settings)
         print_json(**preview_json(shown)) if flags.as_json else print(preview_text(shown))
         return

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, TypeVar
+from typing import Annotated
 
 import typer
 
@@ -40,7 +40,6 @@ from taskgraph_git.ui.run_words import run_cost
 from taskgraph_git.ui.summary import run_json
 from taskgraph_git.ui.text import count, table
 
-Result = TypeVar("Result")
 NumTasksOption = Annotated[
     int | None, typer.Option("--num-tasks", min=1, max=200, help="Default: as many as it needs.")
 ]
@@ -58,7 +57,9 @@ class PlanFlags:
     as_json: JsonOption = False
 
 
-def _plan(name: str, flags: PlanFlags, work: Callable[[Planner], Result]) -> tuple[Planner, Result]:
+def _plan[Result](
+    name: str, flags: PlanFlags, work: Callable[[Planner], Result]
+) -> tuple[Planner, Result]:
     project = open_project(flags.project)
     settings, model = load_settings(project), model_name(flags.model)
     budget = amount_or(settings.planning_budget, flags.budget, "--max-budget-usd")

@@ -25,6 +25,11 @@ from taskgraph_git.tasks.receipts import spend_of
 from taskgraph_git.tasks.scores import Scores
 from taskgraph_git.ui import task_views
 from taskgraph_git.ui.text import count, one_line
+lazy from taskgraph_git.git.command import Git
+lazy from taskgraph_git.git.task_commits import commits_of
+lazy from taskgraph_git.git.user import current_user, require_user
+lazy from taskgraph_git.tasks.shape import blockers_of, shape_of
+lazy from taskgraph_git.ui import graph_views
 
 
 def _graph_with_warning(project: Project, tag: str | None) -> Graph:
@@ -58,8 +63,6 @@ def list_tasks(
     if ready:
         tasks = [task for task in tasks if queries.is_ready(task)]
     if mine:
-        from taskgraph_git.git.user import require_user
-
         user = require_user(opened.root)
         tasks = [task for task in tasks if any(map(user.has, (task, *task.subtasks)))]
     if as_json:
@@ -81,9 +84,6 @@ def show(
     scores = Scores(opened, task.graph)
     commits = []
     if opened.checkout and (task.status != "pending" or spend_of(task.raw)):
-        from taskgraph_git.git.command import Git
-        from taskgraph_git.git.task_commits import commits_of
-
         commits = commits_of(Git(opened.root), task)
     if as_json:
         listed = [commit._asdict() for commit in commits]
@@ -102,12 +102,7 @@ def next_task(
 ) -> None:
     """Show the best task to start now."""
     opened = open_project(project)
-    if claim:
-        from taskgraph_git.git.user import current_user
-
-        task = claim_next(opened, tag, current_user(opened.root))
-    else:
-        task = find_next(opened, tag)
+    task = claim_next(opened, tag, current_user(opened.root)) if claim else find_next(opened, tag)
     if as_json:
         data = task_json(task, Scores(opened, task.graph)) if task else None
         print_json(found=task is not None, task=data)
@@ -125,9 +120,6 @@ def graph(
     as_json: JsonOption = False,
 ) -> None:
     """Show which tasks can run side by side, and the critical path."""
-    from taskgraph_git.tasks.shape import shape_of
-    from taskgraph_git.ui import graph_views
-
     opened = open_project(project)
     current = opened.graph(tag)
     tasks = [task for task in current.tasks if everything or not task.finished]
@@ -151,9 +143,6 @@ def why(
     as_json: JsonOption = False,
 ) -> None:
     """Explain why a task can or cannot start."""
-    from taskgraph_git.tasks.shape import blockers_of
-    from taskgraph_git.ui import graph_views
-
     task = open_project(project).graph(tag).get(task_id)
     blockers = blockers_of(task)
     if as_json:

@@ -21,6 +21,7 @@ from taskgraph_git.ui.check_in import ask_in_terminal
 from taskgraph_git.ui.display import Display
 from taskgraph_git.ui.status_lines import StatusLines
 from taskgraph_git.ui.text import one_line, paint, wrapped
+lazy from taskgraph_git.ui.dashboard import Dashboard
 
 _INTERRUPTED = 130
 
@@ -134,8 +135,6 @@ def _show_lines(
 def _show_dashboard(
     run: Run, start: Callable[[Ask | None], None], ended: Future[None], lines: StatusLines
 ) -> None:
-    from taskgraph_git.ui.dashboard import Dashboard
-
     app = Dashboard(run, start, ended)
     try:
         app.run()

@@ -14,6 +14,7 @@ from taskgraph_git.tasks.jsontext import same
 from taskgraph_git.tasks.project import Project
 from taskgraph_git.ui import clash_views
 from taskgraph_git.ui.text import one_line, spend_line
+lazy from taskgraph_git.ui import clash_prompt
 
 
 def choice_from_flags(clash: Clash, flag: str | None, spend: str | None) -> str | None:
@@ -67,8 +68,6 @@ def settle_one_by_one(
     project: Project, clashes: list[Clash], operation: Operation, rules: Rules, *, ask: bool
 ) -> None:
     """Ask about each, or else open each in the editor."""
-    from taskgraph_git.ui import clash_prompt
-
     # No lock is held while the person thinks, and each answer is saved at once.
     for number, listed in enumerate(clashes, 1):
         if not (shown := _as_it_is_now(project.read(), listed)):

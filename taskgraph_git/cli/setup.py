@@ -25,6 +25,9 @@ from taskgraph_git.tasks import adoption
 from taskgraph_git.tasks.money import dollars, usd
 from taskgraph_git.tasks.project import Project
 from taskgraph_git.ui.text import count, one_line, paint, wrapped
+lazy from taskgraph_git.demo.tour import run_demo
+lazy from taskgraph_git.install.doctor import run_checks
+lazy from taskgraph_git.mcp import serve
 
 _MARKS = {"ok": ("✓", "green"), "warning": ("!", "yellow"), "failed": ("✗", "red")}
 
@@ -126,8 +129,6 @@ def doctor(
     as_json: JsonOption = False,
 ) -> None:
     """Check the driver, attributes, hooks, git, Claude Code and the sandbox."""
-    from taskgraph_git.install.doctor import run_checks
-
     opened = Project.find(project)
     fixed = (
         setup.move_settings(opened) + setup.install_driver(opened)
@@ -175,13 +176,9 @@ def demo(
     plain: Annotated[bool, typer.Option("--plain", help="Lines, not the dashboard.")] = False,
 ) -> None:
     """See a parallel run and a spend clash, with a scripted agent. It spends nothing."""
-    from taskgraph_git.demo.tour import run_demo
-
     run_demo(keep=keep, plain=plain)
 
 
 def mcp(project: ProjectOption = None) -> None:
     """Serve the tasks to an MCP client such as Claude Code, over stdio."""
-    from taskgraph_git.mcp import serve
-
     serve(project)

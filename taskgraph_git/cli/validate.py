@@ -12,6 +12,12 @@ from taskgraph_git.tasks.problems import Problem, find_problems, repeated_keys
 from taskgraph_git.tasks.project import Project
 from taskgraph_git.ui.problem_views import problem_lines
 from taskgraph_git.ui.text import count, one_line, paint
+lazy from taskgraph_git.config import merge_rules
+lazy from taskgraph_git.git.history import open_history
+lazy from taskgraph_git.git.published import published_refs
+lazy from taskgraph_git.resolve.duplicates import repair
+lazy from taskgraph_git.resolve.server import merge_problems
+lazy from taskgraph_git.resolve.versions import Timeline
 
 
 def validate(
@@ -50,19 +56,11 @@ def validate(
 
 
 def _problems_of_merge(project: Project, base: str, head: str) -> list[Problem]:
-    from taskgraph_git.config import merge_rules
-    from taskgraph_git.resolve.server import merge_problems
-
     git = git_of(project)
     return merge_problems(git, project.tasks_path_in_git, base, head, merge_rules(project))
 
 
 def _repair(project: Project) -> list[str]:
-    from taskgraph_git.git.history import open_history
-    from taskgraph_git.git.published import published_refs
-    from taskgraph_git.resolve.duplicates import repair
-    from taskgraph_git.resolve.versions import Timeline
-
     git = git_of(project) if project.checkout else None
     tips = [tip for tip in ("HEAD", "MERGE_HEAD") if git and git.commit_id(tip)]
     published = published_refs(git, git.maybe("symbolic-ref", "HEAD")) if git else []

@@ -45,7 +45,7 @@ def is_missing(command: str | None) -> bool:
     """Whether there is no driver, or the program that its command starts with is not there."""
     try:
         program = shlex.split(command or "")[0]
-    except (ValueError, IndexError):
+    except ValueError, IndexError:
         return True
     program = program.removeprefix("t=").rstrip(";").replace("%%", "%")
     return shutil.which(program) is None

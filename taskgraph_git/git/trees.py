@@ -31,7 +31,7 @@ class Spine:
         # The same for all trees that differ in that file alone.
         self.key = hashlib.sha256(repr(self._others).encode()).hexdigest()
 
-    def holding(self, blob: str | None) -> "Spine":
+    def holding(self, blob: str | None) -> Spine:
         """This tree with the file replaced, or removed."""
         if blob == self.blob:
             return self

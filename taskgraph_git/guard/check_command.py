@@ -87,7 +87,7 @@ def _recipe_files(words: list[str]) -> list[tuple[str, _Reader]]:
 def _package_scripts(text: str, words: list[str]) -> str:
     try:
         scripts = dict(json.loads(text)["scripts"])
-    except (ValueError, LookupError, TypeError):
+    except ValueError, LookupError, TypeError:
         return ""
     names = [f"{when}{word}" for word in words for when in ("pre", "", "post")]
     return "\n".join(str(scripts[name]) for name in names if name in scripts)

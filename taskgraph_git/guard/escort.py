@@ -45,7 +45,7 @@ class Escort:
         self.doings = Doings()
 
     @classmethod
-    def begin(cls, run: Run, owner: str, folder: Path, notes: Path) -> "Escort":
+    def begin(cls, run: Run, owner: str, folder: Path, notes: Path) -> Escort:
         """`owner` names the work, and `notes` is a folder that its agent can write."""
         fence = Fence(run, owner, folder, notes, run.helpers / os.urandom(4).hex())
         git = run.git(fence.top)
@@ -57,7 +57,7 @@ class Escort:
         return cls(run, fence, before, entries)
 
     @classmethod
-    def cut_off(cls, run: Run, owner: str) -> "Escort | None":
+    def cut_off(cls, run: Run, owner: str) -> Escort | None:
         record = _record_of(run, owner)
         if not (record.exists() and record.stat().st_size):
             return None

@@ -26,7 +26,7 @@ class Refs(NamedTuple):
     checked_out: str
 
     @classmethod
-    def of(cls, git: Git) -> "Refs":
+    def of(cls, git: Git) -> Refs:
         listing = git("for-each-ref", "--format=%(HEAD)%(refname) %(objectname)", *_WATCHED)
         rows = [(line[0], *line[1:].split(" ")) for line in listing.splitlines()]
         current = next((ref for mark, ref, _ in rows if mark == "*"), "")

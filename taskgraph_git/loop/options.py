@@ -41,7 +41,7 @@ class Options:
         return self.task_id is None and self.prompt.strip().lower() in OWN_WORK_PRESETS
 
     @property
-    def mode(self) -> "Mode":
+    def mode(self) -> Mode:
         in_place = not self.workers
         return Mode(
             merges=self.merge,

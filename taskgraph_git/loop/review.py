@@ -12,6 +12,7 @@ from taskgraph_git.run.commands import Site
 from taskgraph_git.spend.budget import FLOOR
 from taskgraph_git.tasks.jsontext import Json
 from taskgraph_git.workspace.tree import Tree
+lazy from taskgraph_git.tasks.schemas import load_schema, violations
 
 _DIFF_KEPT = 200_000
 _MOST_SCREENSHOTS = 20
@@ -74,8 +75,6 @@ def _judge(job: Job, reviews: tuple[Json, ...]) -> Event:
 
 def _has_score(outcome: Outcome) -> bool:
     """By the schema that the reviewer was given. Its findings may take any form."""
-    from taskgraph_git.tasks.schemas import violations
-
     if not (isinstance(outcome.structured, dict) and "score" in outcome.structured):
         return False
     faults = violations("review", outcome.structured)
@@ -83,8 +82,6 @@ def _has_score(outcome: Outcome) -> bool:
 
 
 def _ask(job: Job, budget: int | None, index: int) -> Outcome:
-    from taskgraph_git.tasks.schemas import load_schema
-
     options, pool, head = job.context.options, job.context.pool, job.work.place.head
     assert pool
     mode = options.qa_mode

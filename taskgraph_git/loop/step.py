@@ -33,7 +33,7 @@ class Assignment:
     depends_on: tuple[str, ...] = ()
 
     @classmethod
-    def of(cls, unit: Task) -> "Assignment":
+    def of(cls, unit: Task) -> Assignment:
         part_of = None
         if unit.parent:
             siblings = [task_in_brief(sibling) for sibling in unit.parent.subtasks]

@@ -5,6 +5,7 @@ from collections.abc import Callable, Hashable, Iterable
 
 from taskgraph_git.tasks import marks
 from taskgraph_git.tasks.graph import Task
+lazy from taskgraph_git.merge.wording import Wording
 
 
 class Pairing:
@@ -92,8 +93,6 @@ def pair(left: list[Task], right: list[Task], *, additions: bool = False) -> Pai
     pairing = pair_by_marks(left, right)
     if pairing.is_complete:
         return pairing
-    from taskgraph_git.merge.wording import Wording
-
     wording = Wording(left[0], right[0], additions=additions)
     is_sure = wording.shows_one_task
     pairing.by(wording.headings, is_sure=is_sure, is_last_word=True)

@@ -8,7 +8,7 @@ class Lineage:
     __slots__ = ("base", "latest", "ours", "parent", "theirs")
 
     def __init__(
-        self, base: Task | None, ours: Task | None, theirs: Task | None, parent: "Lineage | None"
+        self, base: Task | None, ours: Task | None, theirs: Task | None, parent: Lineage | None
     ) -> None:
         latest = ours or theirs or base
         assert latest

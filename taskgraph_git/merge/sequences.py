@@ -1,15 +1,14 @@
 """Three-way merge of text, line by line, and of other ordered things."""
 
 from collections.abc import Hashable, Sequence
-from typing import TypeVar
+lazy from difflib import SequenceMatcher
 
 # difflib takes quadratic time or worse. Past these it skips common lines, and then gives up.
 _MOST_LINES_IN_FULL = 400
 _MOST_LINES = 3000
 
-Item = TypeVar("Item", bound=Hashable)
 # The part of the base that is replaced, and what replaces it.
-_Hunk = tuple[int, int, tuple[Item, ...]]
+type _Hunk[Item] = tuple[int, int, tuple[Item, ...]]
 
 
 def merge_text(base: str, ours: str, theirs: str, *, is_log: bool) -> str | None:
@@ -36,7 +35,7 @@ def _way_of_adding(base: str, side: str) -> str:
     return "lines" if {*joint} & {*"\r\n"} else "words" if {*joint} & {*" \t。"} else ""
 
 
-def merge_sequence(
+def merge_sequence[Item: Hashable](
     base: Sequence[Item], ours: Sequence[Item], theirs: Sequence[Item], *, is_log: bool
 ) -> list[Item] | None:
     hunks = dict.fromkeys([*_hunks(base, ours), *_hunks(base, theirs)])
@@ -55,7 +54,7 @@ def merge_sequence(
     return [*merged, *base[done:]]
 
 
-def _hunks(base: Sequence[Item], side: Sequence[Item]) -> list[_Hunk[Item]]:
+def _hunks[Item: Hashable](base: Sequence[Item], side: Sequence[Item]) -> list[_Hunk[Item]]:
     hunks: list[_Hunk[Item]] = []
     for start, end, first, last in _differences(base, side):
         if start < end == len(base) and last - first > end - start:
@@ -67,9 +66,7 @@ def _hunks(base: Sequence[Item], side: Sequence[Item]) -> list[_Hunk[Item]]:
     return hunks
 
 
-def _differences(base: Sequence[Item], side: Sequence[Item]) -> list[list[int]]:
-    from difflib import SequenceMatcher
-
+def _differences[Item: Hashable](base: Sequence[Item], side: Sequence[Item]) -> list[list[int]]:
     # Where lines repeat, difflib would move an edit that the two ends pin down.
     head = _shared_opening(base, side)
     tail = _shared_opening(base[head:][::-1], side[head:][::-1])
@@ -81,12 +78,12 @@ def _differences(base: Sequence[Item], side: Sequence[Item]) -> list[list[int]]:
     return [[head + at for at in step[1:]] for step in steps if step[0] != "equal"]
 
 
-def _shared_opening(a: Sequence[Item], b: Sequence[Item]) -> int:
+def _shared_opening[Item: Hashable](a: Sequence[Item], b: Sequence[Item]) -> int:
     pairs = enumerate(zip(a, b, strict=False))
     return next((index for index, (x, y) in pairs if x != y), min(len(a), len(b)))
 
 
-def _not_yet_in(ours: Sequence[Item], theirs: Sequence[Item]) -> Sequence[Item]:
+def _not_yet_in[Item: Hashable](ours: Sequence[Item], theirs: Sequence[Item]) -> Sequence[Item]:
     """Their addition, less the opening that a squash or cherry-pick already brought us."""
 
     def ends_entry(items: Sequence[Item], length: int) -> bool:

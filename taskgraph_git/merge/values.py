@@ -2,6 +2,7 @@
 
 import re
 from typing import Any
+lazy from datetime import UTC, datetime
 
 from taskgraph_git.merge.clashes import MISSING, Contested, contest, with_records
 from taskgraph_git.merge.members import identity, merge_members, trivial
@@ -9,6 +10,7 @@ from taskgraph_git.merge.sequences import merge_sequence, merge_text
 from taskgraph_git.tasks import ids, marks
 from taskgraph_git.tasks.fields import equivalent
 from taskgraph_git.tasks.jsontext import Json
+lazy from taskgraph_git.merge.details import merge_details
 
 Path = tuple[str, ...]
 
@@ -101,8 +103,6 @@ class ValueMerge:
         return NotImplemented if text is None else text
 
     def _details(self, *versions: Any) -> Any:
-        from taskgraph_git.merge.details import merge_details
-
         base, ours, theirs = (text if isinstance(text, str) else "" for text in versions)
         text = merge_details(base if self.has_base else None, ours, theirs)
         return NotImplemented if text is None else text
@@ -136,13 +136,11 @@ def _id_in(item: Any) -> str:
 
 
 def _moment(value: Any) -> float | None:
-    from datetime import UTC, datetime
-
     if type(value) is int:
         return value if value >= _EARLIEST_MOMENT else None
     try:
         moment = datetime.fromisoformat(value)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return None
     return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
 
 from taskgraph_git.agent.backend import Access, Request
 from taskgraph_git.agent.invoke import Agents
@@ -19,8 +18,6 @@ from taskgraph_git.tasks.file import TasksFile
 from taskgraph_git.tasks.graph import Graph, Task
 from taskgraph_git.tasks.jsontext import Json
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 _AT_ONCE = 4
 _UNCHANGED = "The tasks file was not changed."
 
@@ -37,7 +34,7 @@ class Planner:
         self.graph = self._base.graph(run.tag, create=True)
         self.clashes = 0
 
-    def ask(
+    def ask[Result](
         self, job: str, schema: str, data: Json, use: Callable[[Json], Result], task_id: str = ""
     ) -> Result:
         """What `use` makes of the answer. If it raises, the answer is sent back once."""
@@ -80,7 +77,9 @@ class Planner:
         self.clashes += len(merged.clashes)
         return [found for task in touched if (found := graph.locate(task.ref))]
 
-    def for_each(self, items: Sequence[Item], work: Callable[[Item], Result]) -> list[Result]:
+    def for_each[Item, Result](
+        self, items: Sequence[Item], work: Callable[[Item], Result]
+    ) -> list[Result]:
         """Several at once; under a budget one by one, so that each can have what is left."""
         with ThreadPoolExecutor(1 if self.run.budget else _AT_ONCE) as pool:
             futures = [pool.submit(work, item) for item in items]
@@ -124,7 +123,7 @@ class Planner:
         return answer
 
 
-def _checked(schema: str, answer: Json, use: Callable[[Json], Result]) -> Result:
+def _checked[Result](schema: str, answer: Json, use: Callable[[Json], Result]) -> Result:
     faults = [f"{schemas.path_text(at)} {why}" for at, why in schemas.violations(schema, answer)]
     if faults:
         raise TaskgraphError("; ".join(faults[:5]).strip() + ".")

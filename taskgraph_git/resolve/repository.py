@@ -5,16 +5,14 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, suppress
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from taskgraph_git.errors import TaskgraphError
 from taskgraph_git.git.operations import incoming_commit, read_note
 from taskgraph_git.merge.outside import Repository
 from taskgraph_git.tasks.project import Project
-
-if TYPE_CHECKING:
-    from taskgraph_git.git.command import Git
-    from taskgraph_git.git.history import FileHistory
+lazy from taskgraph_git.git.command import Git
+lazy from taskgraph_git.git.history import FileHistory, open_history
+lazy from taskgraph_git.git.published import published_refs
 
 # How far back a merge looks on each side.
 MOST_VERSIONS = 1000
@@ -41,20 +39,16 @@ class Branches(Repository):
     def _published_commits(self) -> list[str]:
         return [self._commits[0]]
 
-    def _span_of(self, side: str, log: "FileHistory") -> str | None:
+    def _span_of(self, side: str, log: FileHistory) -> str | None:
         ours, theirs = self._commits
         return f"{theirs}..{ours}" if side == "ours" else f"{ours}..{theirs}"
 
     @cached_property
-    def _git(self) -> "Git":
+    def _git(self) -> Git:
         # Most merges ask nothing, and starting processes is slow to import.
-        from taskgraph_git.git.command import Git
-
         return Git(self._folder)
 
-    def _history(self) -> AbstractContextManager["FileHistory"]:
-        from taskgraph_git.git.history import open_history
-
+    def _history(self) -> AbstractContextManager[FileHistory]:
         return open_history(self._git, self._path)
 
 
@@ -85,16 +79,14 @@ class RunningMerge(Branches):
     def _rebase_note(self, name: str) -> str:
         return read_note(self.git_dir, f"rebase-merge/{name}")
 
-    def _is_of_the_commits(self, log: "FileHistory") -> bool:
+    def _is_of_the_commits(self, log: FileHistory) -> bool:
         return tuple(map(log.content, self._commits)) == self._texts
 
     def _published_commits(self) -> list[str]:
-        from taskgraph_git.git.published import published_refs
-
         rebased = self._rebase_note("head-name")
         return published_refs(self._git, rebased or self._git.maybe("symbolic-ref", "HEAD"))
 
-    def _span_of(self, side: str, log: "FileHistory") -> str | None:
+    def _span_of(self, side: str, log: FileHistory) -> str | None:
         """To pick or revert a commit is to ask for its tasks, whatever became of them before."""
         if self._commits[1]:
             return super()._span_of(side, log) if self._is_of_the_commits(log) else None
@@ -102,7 +94,7 @@ class RunningMerge(Branches):
         return f"{tip}..{onto}" if onto and tip and side == "ours" else None
 
 
-def _versions(log: "FileHistory", span: str, besides: str | None = None) -> Iterator[bytes]:
+def _versions(log: FileHistory, span: str, besides: str | None = None) -> Iterator[bytes]:
     seen, size = {besides}, 0
     for revision in log.newest_first(f"-{MOST_VERSIONS}", span):
         blob = log.blob_id(revision.id)

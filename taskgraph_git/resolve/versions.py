@@ -15,11 +15,11 @@ from taskgraph_git.tasks.graph import Graph, Task
 class Version:
     """The tag in one commit."""
 
-    def __init__(self, timeline: "Timeline", revision: Revision) -> None:
+    def __init__(self, timeline: Timeline, revision: Revision) -> None:
         self._timeline, self.revision = timeline, revision
 
     @property
-    def parents(self) -> list["Version"]:
+    def parents(self) -> list[Version]:
         return [found for name in self.revision.parents if (found := self._timeline.get(name))]
 
     @cached_property

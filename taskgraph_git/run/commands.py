@@ -25,10 +25,10 @@ class Site(NamedTuple):
     sees_checkout: bool = False
     first_on_path: Path | None = None  # It stays first, whatever the user's shell files add.
 
-    def with_env(self, more: Mapping[str, str]) -> "Site":
+    def with_env(self, more: Mapping[str, str]) -> Site:
         return self._replace(env={**self.env, **more})
 
-    def for_worker(self, number: int) -> "Site":
+    def for_worker(self, number: int) -> Site:
         return self.with_env({"TASKGRAPH_WORKER": str(number)})
 
 

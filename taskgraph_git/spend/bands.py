@@ -13,7 +13,7 @@ class Setup(NamedTuple):
     model: str | None = None
     effort: str | None = None
 
-    def over(self, other: "Setup") -> "Setup":
+    def over(self, other: Setup) -> Setup:
         return Setup(self.model or other.model, self.effort or other.effort)
 
     @property

@@ -62,7 +62,7 @@ class Ledger:
                 if calls or not line.startswith(b'{"type":"call"'):
                     try:
                         event = json.loads(line)
-                    except (ValueError, RecursionError):
+                    except ValueError, RecursionError:
                         continue
                     if isinstance(event, dict):
                         yield event

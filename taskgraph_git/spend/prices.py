@@ -4,12 +4,15 @@ from bisect import bisect_left
 from pathlib import Path
 from typing import NamedTuple
 
+lazy from genai_prices import Usage, calc_price
+
 from taskgraph_git.errors import TaskgraphError
 from taskgraph_git.spend.tokens import Tokens
 from taskgraph_git.tasks import disk
 from taskgraph_git.tasks.jsontext import Json
 from taskgraph_git.tasks.money import DOLLAR, micros_of
 from taskgraph_git.tasks.project import Project
+lazy from taskgraph_git.tasks import schemas
 
 # The dearest output, in dollars per million tokens, of the tiers $, $$ and $$$.
 _TIER_LIMITS = (5, 15, 30)
@@ -75,8 +78,6 @@ class Prices:
 
 
 def _from_catalogue(model: str, tokens: Tokens, hour_writes: int) -> int | None:
-    from genai_prices import Usage, calc_price  # It takes 0.2 s, which the usual models are spared.
-
     usage = Usage(
         input_tokens=tokens.context,
         output_tokens=tokens.output,
@@ -92,8 +93,6 @@ def _from_catalogue(model: str, tokens: Tokens, hour_writes: int) -> int | None:
 
 
 def _overridden(table: Json, own: object, name: str) -> Json:
-    from taskgraph_git.tasks import schemas
-
     if isinstance(own, dict):
         own = table | {
             alias: table.get(alias, {}) | _as_numbers(entry) if isinstance(entry, dict) else entry

@@ -18,7 +18,7 @@ class Tokens(NamedTuple):
     def cached_share(self) -> float:
         return self.cache_read / self.context if self.context else 0
 
-    def plus(self, *others: "Tokens") -> "Tokens":
+    def plus(self, *others: Tokens) -> Tokens:
         return Tokens(*map(sum, zip(self, *others, strict=True)))
 
     def as_json(self) -> dict[str, int]:

@@ -168,7 +168,7 @@ def parse_since(typed: str | None) -> float:
     try:
         moment = date.today().isoformat() if word == "today" else word.upper()
         return datetime.fromisoformat(moment).timestamp() if word else 0
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         raise UsageError(
             f'--since cannot be "{typed}".', "Write it like 2027-01-31, today, 12h, 7d or 4w."
         ) from None

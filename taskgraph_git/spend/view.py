@@ -135,7 +135,7 @@ class RunView:
         self.reason = self.hint = ""
 
     @classmethod
-    def read(cls, project: Project, run_id: str, *, calls: bool = True) -> "RunView":
+    def read(cls, project: Project, run_id: str, *, calls: bool = True) -> RunView:
         view = cls(run_id)
         for event in Ledger(project, run_id).events(calls=calls):
             # A line from another version, or a damaged one, costs only itself.

@@ -39,6 +39,10 @@ def text_of(value: Any) -> str:
     return "" if value is None else str(value)
 
 
+def title_of(task: Mapping[str, Any]) -> str:
+    return text_of(task.get("title")) or text_of(task.get("description")).partition("\n")[0]
+
+
 def status_of(value: Any) -> str:
     """One of STATUSES, or the unknown word itself, which is neither ready nor finished."""
     if type(value) is str and value in _STATUS_SPELLINGS:
@@ -68,7 +72,7 @@ def score_of(value: Any) -> int | float | None:
         return None
     try:
         score = float(value)
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         return None
     if not 1 <= score <= 10:
         return None

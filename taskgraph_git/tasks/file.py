@@ -1,8 +1,8 @@
 """The tasks file as a set of tags."""
 
-import copy
 from collections.abc import Mapping
 from typing import Any
+lazy import copy
 
 from taskgraph_git.errors import TaskgraphError
 from taskgraph_git.tasks import fields
@@ -40,7 +40,7 @@ def recount(tag: Json) -> None:
 
 class TasksFile:
     def __init__(
-        self, data: bytes, name: str = "tasks.json", like: "TasksFile | None" = None
+        self, data: bytes, name: str = "tasks.json", like: TasksFile | None = None
     ) -> None:
         self.source: JsonText = JsonText(data, name, like.source if like else None)
         if not isinstance(self.source.value, dict):
@@ -96,7 +96,7 @@ class TasksFile:
         self._root = root
         self._graphs = {}
 
-    def unedited(self) -> "TasksFile":
+    def unedited(self) -> TasksFile:
         """Another view of the same text, with edits of its own."""
         other = copy.copy(self)
         other.replace(self.source.value)

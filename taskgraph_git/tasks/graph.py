@@ -23,7 +23,7 @@ class Task:
     __slots__ = ("_index", "_owned", "_subtasks", "graph", "id", "parent", "raw")
 
     def __init__(
-        self, graph: "Graph", parent: "Task | None", index: int, task_id: str, raw: Json
+        self, graph: Graph, parent: Task | None, index: int, task_id: str, raw: Json
     ) -> None:
         self.graph = graph
         self.parent = parent
@@ -34,7 +34,7 @@ class Task:
         self._subtasks: list[Task] | None = None
 
     @property
-    def top(self) -> "Task":
+    def top(self) -> Task:
         return self.parent or self
 
     @property
@@ -43,7 +43,7 @@ class Task:
 
     @property
     def title(self) -> str:
-        return self.text("title") or self.text("description").partition("\n")[0]
+        return fields.title_of(self.raw)
 
     @property
     def status(self) -> str:
@@ -70,7 +70,7 @@ class Task:
         return TaskRef(self.graph.tag, self.id, self.title, self.uid)
 
     @property
-    def subtasks(self) -> list["Task"]:
+    def subtasks(self) -> list[Task]:
         if self._subtasks is None:
             stored = None if self.parent else self.raw.get("subtasks")
             self._subtasks = [
@@ -81,11 +81,11 @@ class Task:
         return self._subtasks
 
     @property
-    def children(self) -> list["Task"]:
+    def children(self) -> list[Task]:
         return self.subtasks
 
     @property
-    def siblings(self) -> list["Task"]:
+    def siblings(self) -> list[Task]:
         """The list that it is in."""
         return (self.parent or self.graph).children
 
@@ -165,6 +165,13 @@ class Graph:
         for task in self.tasks:
             yield task
             yield from task.subtasks
+
+    def besides(self, *others: Graph) -> list[Task]:
+        """The tasks whose parsed text is shared with none of these other versions."""
+        unshared = set(map(id, self.raw["tasks"]))
+        for other in others:
+            unshared.difference_update(map(id, other.raw["tasks"]))
+        return [task for task in self.tasks if id(task.raw) in unshared]
 
     def subtasks_by_id(self, parent: Task) -> dict[str, Task]:
         if parent not in self._subtasks_by_id:

@@ -63,7 +63,7 @@ def same(a: Any, b: Any) -> bool:
     if isinstance(a, dict):
         return all(same(value, b[key]) for key, value in a.items())
     if isinstance(a, list):
-        return all(map(same, a, b))
+        return all(map(same, a, b, strict=True))
     return isinstance(a, bool) == isinstance(b, bool)
 
 
@@ -90,7 +90,7 @@ class JsonText:
     instead of parsed, so that `a is b` tells the caller that they are the same.
     """
 
-    def __init__(self, data: bytes, name: str, like: "JsonText | None" = None) -> None:
+    def __init__(self, data: bytes, name: str, like: JsonText | None = None) -> None:
         if len(data) > MAX_BYTES:
             raise NotJson(
                 f"{name} is larger than the limit of {MAX_BYTES >> 20} MB.",
@@ -124,7 +124,7 @@ class JsonText:
         # A lone surrogate has no UTF-8 form, and its backslash form is its JSON escape.
         return b"".join(codecs.iterencode(pieces, self.encoding, "backslashreplace"))
 
-    def _read_whole(self, like: "JsonText | None") -> tuple[Any, int]:
+    def _read_whole(self, like: JsonText | None) -> tuple[Any, int]:
         if like and like.text == self.text:
             self._members, self._task_lists = like._members, like._task_lists
             return like.value, like._end
@@ -132,13 +132,13 @@ class JsonText:
             value, end = self._read_outline(self._start, (), like)
             if _end_of(_SPACE(self.text, end)) == len(self.text):
                 return value, end
-        except (StopIteration, IndexError, ValueError):
+        except StopIteration, IndexError, ValueError:
             pass
         _DECODER.decode(self.text)  # Raises the standard message, with its line and column.
         raise ValueError("unreadable JSON")
 
     def _read_outline(
-        self, start: int, path: tuple[str | None, ...], like: "JsonText | None"
+        self, start: int, path: tuple[str | None, ...], like: JsonText | None
     ) -> tuple[Any, int]:
         """Open the root, the tags and their task lists; the C scanner reads all the rest."""
         opener = self.text[start]
@@ -162,7 +162,7 @@ class JsonText:
         return value, end
 
     def _task_reader(
-        self, tag: str | None, like: "JsonText | None"
+        self, tag: str | None, like: JsonText | None
     ) -> Callable[[int, str | None], tuple[Any, int]]:
         if like is None or not (known := like._task_lists.get(tag)):
             return self._read_value
@@ -209,7 +209,7 @@ class JsonText:
         return members, at + 1
 
     def _patch(
-        self, member: _Member, new: Any, indent: str | None, layout: "_Layout"
+        self, member: _Member, new: Any, indent: str | None, layout: _Layout
     ) -> Iterator[str]:
         _, _, start, end, old = member
         text = self.text

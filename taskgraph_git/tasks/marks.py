@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from typing import Any
+lazy from hashlib import blake2s
 
 from taskgraph_git.tasks import ids
 from taskgraph_git.tasks.fields import metadata_of, own_metadata, text_of
@@ -19,8 +20,6 @@ KEYS = ("uid", FORMERLY, HIGHEST_TASK_ID)
 
 
 def fingerprint(task: Mapping[str, Any]) -> str:
-    from hashlib import blake2s
-
     text = "\0".join(text_of(task.get(field)).strip() for field in ("title", "description"))
     return blake2s(text.encode(errors="replace"), digest_size=6).hexdigest()
 
@@ -74,7 +73,8 @@ def highest_removed(holder: Graph | Task) -> int:
     """The highest number of a task that was removed from the tag, or of a subtask from the task."""
     found = [metadata_of(holder.raw).get(HIGHEST_ID)]
     if isinstance(holder, Graph):
-        found += [task.metadata.get(HIGHEST_TASK_ID) for task in holder.tasks]
+        marked = (task for task in holder.tasks if "metadata" in task.raw)
+        found += [task.metadata.get(HIGHEST_TASK_ID) for task in marked]
     return ids.highest_number(ids.canonical(mark) for mark in found if mark)
 
 

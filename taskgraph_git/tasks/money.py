@@ -16,7 +16,7 @@ def micros_of(value: Any) -> int | None:
         value = value.strip().removeprefix("$")
     try:
         return None if isinstance(value, bool) else round(float(value) * DOLLAR)
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         return None
 
 

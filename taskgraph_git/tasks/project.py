@@ -8,11 +8,12 @@ from functools import cached_property
 from pathlib import Path
 
 from taskgraph_git.errors import TaskgraphError
-from taskgraph_git.tasks import disk, running
+from taskgraph_git.tasks import disk
 from taskgraph_git.tasks.fields import WITHDRAWN
 from taskgraph_git.tasks.file import DEFAULT_TAG, TasksFile
 from taskgraph_git.tasks.graph import Graph
-from taskgraph_git.tasks.reports import ReportFolder
+lazy from taskgraph_git.tasks import running, task_master_lock
+lazy from taskgraph_git.tasks.reports import ReportFolder
 
 FOLDERS = (".taskgraph", ".taskmaster")
 # In the git folder of one of the loop's worktrees: the root of the project that it belongs to.
@@ -51,7 +52,7 @@ class Project:
         self._previous: TasksFile | None = None
 
     @classmethod
-    def find(cls, given: Path | None = None) -> "Project":
+    def find(cls, given: Path | None = None) -> Project:
         """The project at `given` or TASKGRAPH_PROJECT_ROOT, else the one around this folder."""
         named = given or os.environ.get("TASKGRAPH_PROJECT_ROOT")
         start = Path(named or ".").expanduser().resolve()
@@ -66,14 +67,14 @@ class Project:
         )
 
     @classmethod
-    def _in(cls, folder: Path) -> "Project | None":
+    def _in(cls, folder: Path) -> Project | None:
         if not _folder_in(folder):
             return None
         project = cls(folder)
         return (project.checkout and cls._of_worktree(project.checkout)) or project
 
     @classmethod
-    def _of_worktree(cls, folder: Path) -> "Project | None":
+    def _of_worktree(cls, folder: Path) -> Project | None:
         """The loop's worktrees hold a stale copy of the tasks, and name the live project."""
         git_dir = cls(folder).git_dir if (folder / ".git").is_file() else None
         if git_dir is None or not (git_dir / OWNER_FILE).is_file():
@@ -81,7 +82,7 @@ class Project:
         return cls(Path(os.fsdecode((git_dir / OWNER_FILE).read_bytes())))
 
     @classmethod
-    def around_tasks_file(cls, path: Path) -> "Project":
+    def around_tasks_file(cls, path: Path) -> Project:
         folder = path.parent.parent
         return cls(folder.parent, folder)
 
@@ -129,7 +130,7 @@ class Project:
         path = real_path if real_path.is_relative_to(self.checkout) else self.tasks_path
         return path.relative_to(self.checkout).as_posix()
 
-    def in_main_checkout(self) -> "Project":
+    def in_main_checkout(self) -> Project:
         """The same project in the repository's first working tree, if this is a linked one."""
         common = self.git_common_dir
         if not (self.checkout and common and common.name == ".git"):
@@ -176,8 +177,6 @@ class Project:
             if self.report or self.folder.name != ".taskmaster":
                 yield
                 return
-            from taskgraph_git.tasks import task_master_lock
-
             with task_master_lock.held(self.tasks_path):
                 yield
 

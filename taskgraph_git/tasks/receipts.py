@@ -24,10 +24,10 @@ class Spend(NamedTuple):
     duration_ms: int = 0
     iterations: int = 0
 
-    def plus(self, *others: "Spend") -> "Spend":
+    def plus(self, *others: Spend) -> Spend:
         return Spend(*map(sum, zip(self, *others, strict=True)))
 
-    def minus(self, other: "Spend") -> "Spend":
+    def minus(self, other: Spend) -> Spend:
         return self.plus(Spend(*(-part for part in other)))
 
     def as_field(self) -> Json:
@@ -41,17 +41,17 @@ class Spend(NamedTuple):
         return f"{money.exact_text(self.micros)} {self.duration_ms} {self.iterations}"
 
     @classmethod
-    def from_field(cls, field: Any) -> "Spend":
+    def from_field(cls, field: Any) -> Spend:
         parts = field if isinstance(field, dict) else {"usd": field}
         return cls._from_parts(parts.get("usd"), parts.get("durationMs"), parts.get("iterations"))
 
     @classmethod
-    def from_receipt(cls, receipt: Any) -> "Spend":
+    def from_receipt(cls, receipt: Any) -> Spend:
         parts = receipt.split() if isinstance(receipt, str) else []
         return cls._from_parts(*parts) if len(parts) == 3 else cls()
 
     @classmethod
-    def _from_parts(cls, *parts: Any) -> "Spend":
+    def _from_parts(cls, *parts: Any) -> Spend:
         micros, duration, iterations = (money.micros_of(part) or 0 for part in parts)
         return cls(micros, round(duration / money.DOLLAR), round(iterations / money.DOLLAR))
 

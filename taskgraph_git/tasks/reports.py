@@ -4,6 +4,7 @@ import json
 import os
 from collections.abc import Iterable
 from pathlib import Path
+lazy import shutil
 
 from taskgraph_git.tasks import disk
 from taskgraph_git.tasks.graph import Task, TaskRef
@@ -23,7 +24,7 @@ class ReportFolder:
         self._statuses = self.path / "statuses.json"
 
     @classmethod
-    def of_this_process(cls, state_dir: Path) -> "ReportFolder | None":
+    def of_this_process(cls, state_dir: Path) -> ReportFolder | None:
         """None unless the caller is an agent of that very project."""
         named = Path(os.environ.get(REPORT_VARIABLE, ""))
         folder = cls(state_dir, named.name)
@@ -34,7 +35,7 @@ class ReportFolder:
         try:
             stored = json.loads(self._statuses.read_bytes())
             return [(TaskRef(*ref), str(status)) for ref, status in stored]
-        except (FileNotFoundError, ValueError, TypeError):
+        except FileNotFoundError, ValueError, TypeError:
             return []  # An agent that damaged its report has made none.
 
     def add_statuses(self, tasks: Iterable[Task]) -> None:
@@ -51,6 +52,4 @@ class ReportFolder:
         self.path.mkdir(parents=True)
 
     def remove(self) -> None:
-        import shutil  # Not at the top, because every command imports this module.
-
         shutil.rmtree(self.path, ignore_errors=True)

@@ -92,7 +92,7 @@ def _journals_in(
             journal = json.loads(data)
             ref = TaskRef(*journal["ref"][:4])
             changes = Changes(state_dir, journal["name"], journal["prior"])
-        except (ValueError, LookupError, TypeError):
+        except ValueError, LookupError, TypeError:
             continue  # The loop names a damaged journal. It must not stop `list`.
         if any(map(journal.get, keys)) and (task := file.locate(ref)):
             yield journal, task, changes

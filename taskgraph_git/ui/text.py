@@ -5,6 +5,10 @@ import re
 import sys
 from collections.abc import Sequence
 from functools import cache
+lazy import shutil
+lazy import textwrap
+
+lazy from rich.cells import cell_len, set_cell_size
 
 from taskgraph_git.tasks.graph import Task
 from taskgraph_git.tasks.money import DOLLAR, dollars
@@ -45,8 +49,6 @@ def paint(text: str, style: str) -> str:
 
 @cache
 def width() -> int:
-    import shutil
-
     return max(shutil.get_terminal_size().columns, 40)
 
 
@@ -55,16 +57,12 @@ def fit(text: str, columns: int) -> str:
     text = one_line(text)
     if text.isascii():
         return text.ljust(columns) if len(text) <= columns else text[: columns - 1] + "…"
-    from rich.cells import cell_len, set_cell_size
-
     if cell_len(text) <= columns:
         return set_cell_size(text, columns)
     return set_cell_size(text, columns - 1) + "…"
 
 
 def wrapped(text: str, indent: str = "") -> str:
-    import textwrap
-
     wrapper = textwrap.TextWrapper(
         min(width(), 100), indent, indent, break_long_words=False, break_on_hyphens=False
     )

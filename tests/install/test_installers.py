@@ -10,7 +10,6 @@ import pytest
 from support.repo import BIN, Repo, task
 from support.tools import SOURCE, TOOLS, need
 
-OLDEST, NEWEST = sys.executable, TOOLS / "newest-python/bin/python"
 pytestmark = pytest.mark.skipif(
     not os.environ.get("CI"), reason="these download packages: run `CI=true tests/run`"
 )
@@ -63,17 +62,31 @@ def with_uv(source, python, target):
     install(BIN / "uv", "tool", "install", "--python", python, source, **env)
 
 
-@pytest.mark.parametrize("python", [OLDEST, NEWEST], ids=["this python", "newest python"])
 @pytest.mark.parametrize("way", [with_script, as_wheel, from_git, with_pipx, with_uv])
-def test_demo_and_init_work(repo, folder, source, way, python):
+def test_demo_and_init_work(repo, folder, source, way):
     target = folder / "installed here"
-    way(source, need(python, "The newest Python", "tests/run gets it with micromamba"), target)
+    way(source, sys.executable, target)
     shutil.rmtree(source)
     repo.env["PATH"] = os.environ["PATH"].replace(str(BIN), "/nonexistent")
     shown = repo.run(target / "bin/taskgraph", "demo", env={"TASKGRAPH_DEMO_STEP": "0"}).stdout
     assert all(text in shown for text in ("7 tasks completed", "Clash in task 8", "That is all"))
     repo.run(target / "bin/taskgraph", "init")
     repo.run(target / "bin/taskgraph", "doctor")
+
+
+def test_the_script_replaces_an_install_on_an_older_python(folder, source):
+    older = need(
+        TOOLS / "older-python/bin/python", "Python 3.14", "tests/run gets it with micromamba"
+    )
+    venv = folder / "taskgraph/venv"
+    install(older, "-m", "venv", venv)
+    env = {"PYTHON": str(older), "XDG_DATA_HOME": str(folder), "XDG_BIN_HOME": f"{folder}/bin"}
+    refused = subprocess.run([source / "install.sh"], env=os.environ | env, capture_output=True)
+    assert refused.returncode == 1 and b"No Python 3.15 or later" in refused.stderr
+    assert "3.14" in install(venv / "bin/python", "-V")
+
+    with_script(source, sys.executable, folder)
+    assert install(folder / "bin/taskgraph", "--version").startswith("taskgraph ")
 
 
 def test_the_github_actions_script(repo, folder, source):

@@ -4,11 +4,11 @@ from support.repo import task
 from support.tools import need, program
 
 
-@pytest.fixture
-def latin_1(repo):
+@pytest.fixture(params=[{}, {"PYTHONUTF8": "0"}], ids=["UTF-8 mode", "no UTF-8 mode"])
+def latin_1(repo, request):
     need("/usr/share/i18n/locales", "The locales package", "install it with your package manager")
     repo.run(program("localedef"), "-f", "ISO-8859-1", "-i", "de_DE", repo.home / "de_DE.latin1")
-    return {"LOCPATH": str(repo.home), "LC_ALL": "de_DE.latin1"}
+    return {"LOCPATH": str(repo.home), "LC_ALL": "de_DE.latin1"} | request.param
 
 
 def test_text_is_utf_8_whatever_the_locale(repo, agent, latin_1):

@@ -181,3 +181,14 @@ def test_spend_that_is_no_amount_is_not_shown_as_zero(repo):
         assert ("unreadable" in shown, "$0.00" in shown) == (True, False)
     listed = repo.json("show", 1)["task"]
     assert (listed["spendUnreadable"], listed.get("spend")) == (True, {"usd": "n/a"})
+
+
+@pytest.mark.parametrize(
+    "command", ["list", "next", "show 1", "set-status 1 done", "note 1 N --project .", "depend 2 1"]
+)
+def test_everyday_commands_import_no_slow_library(repo, command):
+    repo.plan(task(1), task(2))
+    imports = repo.taskgraph(*command.split(), env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
+    imported = {line.split()[-1] for line in imports.splitlines()}
+    assert "typer" in imported
+    assert not imported & {"pydantic", "jsonschema", "rich", "textual"}

@@ -128,7 +128,7 @@ class Claude:
             answer = subprocess.run(
                 asking, stdin=subprocess.DEVNULL, capture_output=True, timeout=30
             )
-        except (OSError, subprocess.TimeoutExpired):
+        except OSError, subprocess.TimeoutExpired:
             return ""
         said = "" if answer.returncode else answer.stdout.decode(errors="replace").strip()
         found = re.match(r"(\d+)\.(\d+)\.(\d+)", said)

@@ -148,7 +148,7 @@ class ClaudeTranscript:
         tokens = _tokens_in(usage)
         hour_writes = whole(part(usage, "cache_creation").get("ephemeral_1h_input_tokens"))
         if known := self._calls.get(call):
-            tokens = Tokens(*map(max, known.tokens, tokens))
+            tokens = Tokens(*map(max, known.tokens, tokens, strict=True))
             hour_writes = max(hour_writes, known.hour_writes)
             if tokens == known.tokens:
                 return []
