@@ -56,8 +56,7 @@ def _sightings(
         by_parent.setdefault(each.parent, {})[each.latest] = each
     previous = now
     for version in versions if lacking else ():
-        known = {id(task.raw) for task in (*now.tasks, *previous.tasks)}
-        differing = [task for task in version.tasks if id(task.raw) not in known]
+        differing = version.besides(now, previous)
         yield from _in_place(differing, by_parent, base)
         yield from _promoted(differing, lacking, (now, base))
         previous = version

@@ -6,6 +6,7 @@ from taskgraph_git.errors import TaskgraphError
 from taskgraph_git.merge.identity import match, pair_by_marks
 from taskgraph_git.tasks import ids, marks
 from taskgraph_git.tasks.graph import Graph, Task
+lazy from taskgraph_git.tasks import edits
 
 
 def promote_everywhere(base: Graph, ours: Graph, theirs: Graph) -> tuple[list[Graph], set[str]]:
@@ -53,19 +54,20 @@ def _gave_up_its_id(side: Graph, subtask: Task) -> bool:
 
 def _may_have_promoted(version: Graph, side: Graph) -> bool:
     """A quick look, which spares most merges a second matching."""
-    shared = {id(task.raw) for task in version.tasks} & {id(task.raw) for task in side.tasks}
-    subtasks = [s for task in version.tasks if id(task.raw) not in shared for s in task.subtasks]
-    names = {name for subtask in subtasks for name in (subtask.uid, subtask.title) if name}
+    names = {
+        name
+        for task in version.besides(side)
+        for subtask in task.subtasks
+        for name in (subtask.uid, subtask.title)
+        if name
+    }
     return bool(names) and any(
         task.uid in names or task.title in names or marks.former_marks(task.raw)
-        for task in side.tasks
-        if id(task.raw) not in shared
+        for task in side.besides(version)
     )
 
 
 def _with_promotions(graphs: list[Graph], groups: list[set[Task]]) -> tuple[list[Graph], set[str]]:
-    from taskgraph_git.tasks import edits
-
     copies = {graph: Graph(graph.tag, dict(graph.raw)) for graph in graphs}
     # An id that no version uses, so that the promoting side's own id reads as its choice.
     unused = max(ids.number_of(str(edits.next_task_id(graph))) or 0 for graph in graphs)

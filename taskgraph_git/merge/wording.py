@@ -86,13 +86,17 @@ def _words(text: str) -> list[str]:
 
 
 def _subtask_titles(task: Task) -> str:
-    return "\n".join(subtask.title for subtask in task.subtasks)
+    stored = task.raw.get("subtasks")
+    if task.parent or not isinstance(stored, list):
+        return ""
+    # Not through `task.subtasks`: those views are slow to make for a whole list.
+    return "\n".join([fields.title_of(raw) for raw in stored if isinstance(raw, dict)])
 
 
 def _repeated_texts(task: Task) -> set[str]:
     """Texts that several tasks of its list share, and that therefore identify none."""
     peers = task.siblings
-    columns = [[peer.text(field) for peer in peers] for field in fields.TEXT_FIELDS]
+    columns = [[fields.text_of(p.raw.get(field)) for p in peers] for field in fields.TEXT_FIELDS]
     columns.append([*map(_subtask_titles, peers)])
     return {t.strip() for column in columns for t, times in Counter(column).items() if times > 1}
 
