@@ -85,7 +85,7 @@ class _LazyGroup(TyperGroup):
         single.command(cmd_name, rich_help_panel=panel)(
             getattr(import_module(f"{__package__}.{module}"), function)
         )
-        return skip_needless_conversions(typer.main.get_command(single))
+        return typer.main.get_command(single)
 
 
 app = typer.Typer(
@@ -137,9 +137,9 @@ def _is_number(word: str) -> bool:
 
 def run(arguments: list[str]) -> int:
     arguments = _with_default_workers(arguments)
-    command = skip_needless_conversions(typer.main.get_command(app))
+    skip_needless_conversions()
     try:
-        command.main(arguments, prog_name="taskgraph")
+        typer.main.get_command(app).main(arguments, prog_name="taskgraph")
     except SystemExit as end:
         if isinstance(end.__context__, BrokenPipeError):
             raise end.__context__ from None  # typer would report a closed pipe as a failure.

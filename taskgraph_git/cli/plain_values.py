@@ -3,22 +3,27 @@
 typer has it convert every option, even text, and even one that was not given.
 """
 
-from functools import partial
 from pathlib import Path
 from typing import Any
 
+from typer.core import TyperArgument, TyperOption
 
-def skip_needless_conversions(command: Any) -> Any:
-    for parameter in command.params:
-        if parameter.callback is None:
-            parameter.process_value = partial(_process, parameter, parameter.process_value)
-    return command
+_typers_converter = TyperOption.get_runtime_param
 
 
-def _process(parameter: Any, convert: Any, context: Any, value: Any) -> Any:
-    if parameter.value_is_missing(value):
-        return convert(context, value) if parameter.required else None
-    kind = parameter.type_descriptor.item_type
-    if kind is str or value is parameter.default:
-        return list(value) if parameter.nargs == -1 else value
-    return Path(value) if kind is Path else convert(context, value)
+class _Converter:
+    def coerce(self, value: Any, param: Any, ctx: Any) -> Any:
+        kind = param.type_descriptor.item_type
+        if value is None or value is param.default:
+            return value
+        if kind is str:
+            return list(value) if param.type_descriptor.is_variadic else value
+        if kind is Path:
+            return Path(value)
+        return _typers_converter(param).coerce(value, param=param, ctx=ctx)
+
+
+def skip_needless_conversions() -> None:
+    kind: Any
+    for kind in (TyperArgument, TyperOption):
+        kind.get_runtime_param = _Converter

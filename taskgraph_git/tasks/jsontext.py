@@ -323,11 +323,10 @@ def _explain(error: ValueError, text: str, name: str) -> NotJson:
     place, cause = "", str(error).partition(";")[0]
     if isinstance(error, json.JSONDecodeError):
         place, cause = f", line {error.lineno}, column {error.colno}", error.msg.removesuffix(" at")
-        before, after = text[: error.pos].rstrip()[-1:], text[error.pos : error.pos + 3]
+        after = text[error.pos : error.pos + 3]
         cause = next((name for sign, name in _SLIPS.items() if after.startswith(sign)), cause)
-        cause = (
-            "a comma after the last item" if before == "," and after[:1] in ("]", "}") else cause
-        )
+        if cause.startswith("Illegal trailing comma"):
+            cause = "a comma after the last item"
     elif constant := re.search(r"(?<=[\s:,\[])-?(NaN|Infinity)(?=\s*[,\]}])", text):
         return _explain(json.JSONDecodeError(cause, text, constant.start()), text, name)
     return NotJson(
