@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable, Iterable
 
 from taskgraph_git.tasks import marks
 from taskgraph_git.tasks.graph import Task
-lazy from taskgraph_git.merge.wording import Wording
+lazy from taskgraph_git.merge.wording import Wording, share_a_text
 
 
 class Pairing:
@@ -100,6 +100,13 @@ def pair(left: list[Task], right: list[Task], *, additions: bool = False) -> Pai
     pairing.by(lambda task: [(t, task.own_id) for t in wording.headings(task)], is_sure=is_sure)
     pairing.by(lambda task: [task.own_id], wording.is_alike, is_sure)
     return pairing
+
+
+def sure_pairs(earlier: list[Task], later: list[Task]) -> dict[Task, Task]:
+    """The sure part of `pair`, for short lists out of long ones that seldom have any."""
+    if later and share_a_text(earlier, later):
+        return pair(earlier, later).sure
+    return pair_by_marks(earlier, later).sure
 
 
 def match(earlier: list[Task], later: list[Task]) -> dict[Task, Task]:

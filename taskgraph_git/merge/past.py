@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from taskgraph_git.merge.identity import match, pair, pair_by_marks
+from taskgraph_git.merge.identity import match, pair, pair_by_marks, sure_pairs
 from taskgraph_git.merge.lineage import Lineage
 from taskgraph_git.merge.match import Guess, Matches
 from taskgraph_git.merge.outside import Outside
@@ -71,7 +71,7 @@ def _in_place(
         parent = parents[new]
         lists.append((old.subtasks, by_parent[parent], parent.base.subtasks if parent.base else []))
     for earlier, additions, in_base in lists:
-        if found := pair(earlier, list(additions)).sure:
+        if found := sure_pairs(earlier, list(additions)):
             # An earlier version of a task in the base is that task, however alike the new one is.
             accounted_for = set(pair(in_base, earlier).sure.values())
             yield from (

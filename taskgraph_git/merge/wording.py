@@ -74,11 +74,25 @@ class Wording:
         )
 
     def _own_texts(self, task: Task) -> list[str]:
-        texts = [task.text(field).strip() for field in fields.TEXT_FIELDS]
-        return [text for text in (*texts, _subtask_titles(task)) if text not in self._boilerplate]
+        return [text for text in _texts(task) if text not in self._boilerplate]
 
     def _word_pairs(self, task: Task) -> set[tuple[str, str]]:
         return {pair for text in self._own_texts(task) for pair in pairwise(_words(text))}
+
+
+def share_a_text(earlier: list[Task], later: list[Task]) -> bool:
+    """No match is sure without one. This is quick, as it does not look for boilerplate."""
+    anywhere = {text for task in later for text in (task.title, *_texts(task))}
+    under_id = {task.own_id: "\0".join(_texts(task)) for task in later}
+    return any(
+        text and (text in anywhere or text in under_id.get(old.own_id, ""))
+        for old in earlier
+        for text in (old.title, *_texts(old))
+    )
+
+
+def _texts(task: Task) -> list[str]:
+    return [*(task.text(field).strip() for field in fields.TEXT_FIELDS), _subtask_titles(task)]
 
 
 def _words(text: str) -> list[str]:
