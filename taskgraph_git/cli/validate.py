@@ -45,7 +45,7 @@ def validate(
         tasks = count(sum(len(file.graph(tag).tasks) for tag in file.tags), "task")
         place, all_clear = file.name, f"{tasks} in {count(len(file.tags), 'tag')}, and no faults"
     if as_json:
-        rows = [{k: v for k, v in problem._asdict().items() if k != "key"} for problem in problems]
+        rows = [{k: v for k, v in problem._asdict().items() if k != "keys"} for problem in problems]
         print_json(valid=not problems, problems=rows, **({"fixed": fixed} if fix else {}))
     else:
         verdict = f"{paint('✓', 'green')} {all_clear}"

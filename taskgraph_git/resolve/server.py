@@ -68,4 +68,4 @@ def _change_words(change: Change) -> str:
 
 
 def _problem(tag: str | None, task: Task | None, message: str, hint: str) -> Problem:
-    return Problem("server-merge", tag, task.id if task else None, message, hint, ())
+    return Problem("server-merge", tag, task.id if task else None, message, hint, [])

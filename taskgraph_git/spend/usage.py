@@ -131,8 +131,9 @@ def decided_tasks(views: Iterable[RunView]) -> Iterator[TaskView]:
     begun: dict[tuple[str, str], TaskView] = {}
     for view in views:
         for task in view.tasks.values():
-            key = (task.ref.tag, task.ref.uid or f"{task.ref.id} {task.ref.title}")
-            if earlier := begun.pop(key, None):
+            before_adoption = (task.ref.tag, f"{task.ref.id} {task.ref.title}")
+            key = (task.ref.tag, task.ref.uid) if task.ref.uid else before_adoption
+            if earlier := begun.pop(key, None) or begun.pop(before_adoption, None):
                 task.agents, task.scores = (
                     earlier.agents + task.agents,
                     earlier.scores + task.scores,

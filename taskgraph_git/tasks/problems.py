@@ -18,8 +18,8 @@ class Problem(NamedTuple):
     id: str | None
     message: str
     hint: str
-    # The same for the same fault in another version, where ids may differ.
-    key: tuple[Any, ...]
+    # The same fault in another version has one of these, though ids, titles or uids may differ.
+    keys: list[tuple[Any, ...]]
 
 
 def find_problems(file: TasksFile, already_checked: TasksFile | None = None) -> list[Problem]:
@@ -32,13 +32,10 @@ def find_problems(file: TasksFile, already_checked: TasksFile | None = None) -> 
             f"{clash.place.capitalize() if not clash.task else 'Task ' + clash.task.id} "
             f"has an unsettled clash in {clash.field}.",
             "taskgraph resolve",
-            (
-                "clash",
-                clash.tag,
-                clash.field,
-                json.dumps(clash.record.get("theirs")),
-                _name(clash.task),
-            ),
+            [
+                ("clash", clash.tag, clash.field, json.dumps(clash.record.get("theirs")), names)
+                for names in _names([clash.task] if clash.task else [])
+            ],
         )
         for clash in all_clashes(file)
     ]
@@ -57,8 +54,9 @@ def new_problems(new: TasksFile, old: TasksFile) -> list[Problem]:
     problems = find_problems(new, already_checked=old) + repeated_keys(new)
     if not (problems and old.tags):
         return problems
-    known = {each.key for each in find_problems(old, already_checked=new) + repeated_keys(old)}
-    return [problem for problem in problems if problem.key not in known]
+    earlier = find_problems(old, already_checked=new) + repeated_keys(old)
+    known = {key for problem in earlier for key in problem.keys}
+    return [problem for problem in problems if known.isdisjoint(problem.keys)]
 
 
 def repeated_keys(file: TasksFile) -> list[Problem]:
@@ -75,20 +73,25 @@ def repeated_keys(file: TasksFile) -> list[Problem]:
                     message = f'The key "{key}" stands {times} times{where}; only the last counts.'
                     hint = "Keep one of them in the tasks file."
                     problems.append(
-                        Problem("repeated-key", None, task_id, message, hint, (key, task_id))
+                        Problem("repeated-key", None, task_id, message, hint, [(key, task_id)])
                     )
 
     json.loads(file.source.text, object_pairs_hook=check)
     return problems
 
 
-def _name(task: Task | None) -> str | None:
-    return task.uid or task.title if task else None
+def _names(tasks: list[Task]) -> list[frozenset[str]]:
+    """The ways to know them again: after a retitling, a renumbering or `adopt`, one still holds."""
+    return [
+        frozenset(task.uid or task.title for task in tasks),
+        frozenset(task.title for task in tasks),
+        frozenset(task.id for task in tasks),
+    ]
 
 
 def _graph_problems(graph: Graph) -> Iterator[Problem]:
     def problem(kind: str, task_id: str, message: str, hint: str, *key: Any) -> Problem:
-        return Problem(kind, graph.tag, task_id, message, hint, (kind, graph.tag, *key))
+        return Problem(kind, graph.tag, task_id, message, hint, [(kind, graph.tag, *key)])
 
     tasks = list(graph.walk())
     for task_id, times in Counter(task.id for task in tasks).items():
@@ -118,9 +121,8 @@ def _graph_problems(graph: Graph) -> Iterator[Problem]:
             for waiter in (graph.get(name), graph.get(name).top)
             if target in waiter.dependencies
         )
-        yield problem(
-            "cycle", cycle[0], message, hint, frozenset(_name(graph.find(n)) for n in cycle)
-        )
+        keys = [("cycle", graph.tag, names) for names in _names([*map(graph.get, cycle)])]
+        yield Problem("cycle", graph.tag, cycle[0], message, hint, keys)
 
 
 def _field_problems(graph: Graph, skip: set[int]) -> Iterator[Problem]:
@@ -132,4 +134,4 @@ def _field_problems(graph: Graph, skip: set[int]) -> Iterator[Problem]:
         name = f"Task {task_id}" if task_id else f"Entry {position} of the task list"
         message = f"{name}: {schemas.path_text(path)} {reason}.".replace(":  ", ": ")
         hint = "Correct it in the tasks file."
-        yield Problem("schema", graph.tag, task_id or None, message, hint, (graph.tag, reason))
+        yield Problem("schema", graph.tag, task_id or None, message, hint, [(graph.tag, reason)])

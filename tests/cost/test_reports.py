@@ -136,10 +136,12 @@ def test_models_sets_a_role_by_flags_or_from_menus(repo):
     }
 
 
-def test_a_task_counts_with_all_the_runs_that_it_took(repo, agent):
+@pytest.mark.parametrize("between", ["list", "adopt"])
+def test_a_task_counts_with_all_the_runs_that_it_took(repo, agent, between):
     repo.plan(task(1), task(2, status="in-progress", subtasks=[task(1), task(2)]))
     agent.does("api_call(); write(text=str(attempt)); commit(); attempt > 1 and done(); result(3)")
     repo.loop("--id", 1)
+    repo.taskgraph(between)
     repo.loop("--id", 1)
     (row,) = repo.json("leaderboard")["rows"]
     assert (row["averageUsd"], row["firstTimeShare"]) == (6, 0)

@@ -113,3 +113,15 @@ def test_format_1_uncommitted_work_outlives_a_cancellation(repo, agent):
     leave_format_1(repo, "cancelled", claimed=False)
     repo.parallel()
     assert repo.read(f"{OLD_WORKTREE}/begun.txt") == "paid for\n"
+
+
+def test_kept_work_is_found_again_after_adopt(repo, agent):
+    repo.plan(task(1, subtasks=[task(1)]))
+    agent.does("write(f'try-{attempt}.txt'); commit(); attempt > 1 and done()")
+    repo.parallel("-n", 1)
+    repo.taskgraph("adopt")
+    repo.commit()
+    repo.parallel()
+    assert repo.tasks()["1"]["status"] == "done"
+    assert repo.git("ls-files", "try-*").split() == ["try-1.txt", "try-2.txt"]
+    assert repo.kept_branches() == []

@@ -28,8 +28,9 @@ def test_a_new_fault_stops_a_commit_and_an_old_one_does_not(repo, tasks, cause):
     assert cause in commit(repo, code=1)
     assert cause in repo.taskgraph("validate", code=1).stdout
     repo.commit()
-    repo.taskgraph("set-status", 1, "review")
-    commit(repo)
+    for change in ("set-status 1 review", "edit 1 --title Other", "adopt", "edit 1 --title Third"):
+        repo.taskgraph(*change.split())
+        commit(repo)
 
 
 def test_text_that_is_not_json_stops_a_commit(repo):
