@@ -136,6 +136,7 @@ def _show_dashboard(
     run: Run, start: Callable[[Ask | None], None], ended: Future[None], lines: StatusLines
 ) -> None:
     app = Dashboard(run, start, ended)
+    ended.add_done_callback(_leave_soon_if_the_terminal_is_gone)
     try:
         app.run()
     finally:
@@ -145,3 +146,10 @@ def _show_dashboard(
     if not ended.done():
         raise TaskgraphError("The dashboard could not start.", "Run this again with --plain.")
     lines.show(app.notices)
+
+
+def _leave_soon_if_the_terminal_is_gone(_: Future[None]) -> None:
+    """Textual then waits for ever to draw. The delay lets the progress file catch up."""
+    timer = threading.Timer(2, lambda: os.isatty(1) or os._exit(_INTERRUPTED))
+    timer.daemon = True
+    timer.start()

@@ -14,7 +14,7 @@ class Screen:
     def __call__(self, *args, **options):
         return self.repo.run(*self.tmux, *args, **options).stdout
 
-    def start(self, flags):
+    def start(self, flags, before=""):
         self(
             "new-session",
             "-d",
@@ -22,7 +22,7 @@ class Screen:
             80,
             "-y",
             24,
-            f"taskgraph loop --trust {flags}; echo exit $?; cat",
+            f"{before}taskgraph loop --trust {flags}; echo exit $?; cat",
         )
 
     def wait_for(self, text):
@@ -95,3 +95,21 @@ def test_closing_the_terminal_ends_the_run_and_its_agents(repo, agent, screen):
     screen("kill-server")
     eventually(lambda: not (is_alive(agent.wait_for("1")) or is_alive(agent.wait_for("loop"))), 20)
     assert repo.statuses() == {"1": "pending"}
+
+
+def test_a_run_that_outlives_its_terminal_still_ends(repo, agent, screen):
+    repo.plan(task(1))
+    agent.does("""
+        announce("loop", os.getppid()); wait_for("go")
+        for number in range(60):
+            tool = {"type": "tool_use", "name": "Bash", "input": {"command": f"step {number}"}}
+            say(type="assistant", message={"id": str(number), "model": "opus", "content": [tool]})
+            time.sleep(0.2)
+        finish()
+    """)
+    screen.start("--parallel --merge", before="trap '' HUP; ")
+    loop = agent.wait_for("loop")
+    screen("kill-server")
+    agent.announce("go")
+    eventually(lambda: not is_alive(loop))
+    assert repo.statuses() == {"1": "done"}

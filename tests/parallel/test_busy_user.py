@@ -117,6 +117,7 @@ def test_uncommitted_work_outlives_a_crash_and_a_renamed_folder(repo, agent, fol
 def test_a_rebase_that_renumbers_the_running_task(repo, agent, mode, marked):
     repo.plan()
     repo.git("branch", "up")
+    repo.git("branch", "--set-upstream-to", "up")
     for branch, title in (("up", "Theirs"), ("main", "Mine")):
         by_hand = partial(repo.write_tasks, task(1, title=title))
         repo.on(branch, f"add-task --title {title}" if marked else by_hand)
@@ -128,6 +129,7 @@ def test_a_rebase_that_renumbers_the_running_task(repo, agent, mode, marked):
     finished(loop)
     repo.loop(*mode)
     assert ["Mine" in call.prompt for call in agent.calls()] == [True, False]
+    assert repo.tasks()["2"]["title"] == "Mine"
     assert repo.spend() == {"1": (0.1, 1), "2": (0.1, 1)}
     assert repo.statuses() == {"1": "done", "2": "done"}
 

@@ -43,7 +43,8 @@ def test_parse_prd(repo, agent, prd):
     )
     assert "--dangerously-skip-permissions" not in call.argv
     first = repo.tasks()["1"]
-    assert (first["status"], first["complexity"], [*first["metadata"]]) == ("pending", 4, ["uid"])
+    assert (first["status"], first["complexity"]) == ("pending", 4)
+    assert [*first["metadata"]] == ["uid", "plannedFrom"]
     assert repo.spend() == {}
     assert repo.json("usage", "--by", "role")["rows"][0]["usd"] == 0.2
 
