@@ -53,7 +53,7 @@ def _rules(project: Project) -> Rules:
     try:
         return merge_rules(project)
     except TaskgraphError as error:
-        _say(f"taskgraph: {error.message} Clashes in spend are flagged.")
+        _say(f"taskgraph: {error.message} Every clash is flagged.")
         return Rules()
 
 

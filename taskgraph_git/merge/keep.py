@@ -74,7 +74,10 @@ def _with_rescued(matches: Matches, each: Lineage, rescued: set[Lineage]) -> lis
 
 
 def _needed_by(matches: Matches, each: Lineage) -> list[Lineage]:
-    targets = [target for target in matches.merged_targets(each) if isinstance(target, Lineage)]
+    named = matches.merged_targets(each)
+    if not each.base:
+        named = [*named, *matches.targets(each.theirs)]  # A clash may yet be settled that way.
+    targets = [target for target in named if isinstance(target, Lineage)]
     if matches.guesses and each.base and each.ours and each.theirs:
         targets += _unlinked_guesses(matches, each)
     return [*targets, *(target.parent for target in targets if target.parent)]

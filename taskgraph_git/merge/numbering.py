@@ -95,6 +95,7 @@ class _List:
         self._reserved = reserved
         self._settled: set[str] = set()  # Ids that both sides give to the same task.
         self._open: list[Lineage] = []
+        self._published: dict[Holder, dict[Lineage, Task]] = {}
         for each in lineages:
             if each.ours and each.theirs and each.ours.own_id == each.theirs.own_id:
                 self._settled.add(each.ours.own_id)
@@ -117,6 +118,8 @@ class _List:
             if each not in own_ids:
                 own_ids[each] = next((w for w in self._wishes(each) if w not in taken), "")
                 taken.add(own_ids[each])
+        own_ids |= self._free_published_ids(own_ids, taken, versions)
+        taken.update(own_ids.values())
         homeless = [each for each in self._open if not own_ids[each]]
         return own_ids | self._new_ids(homeless, taken, versions)
 
@@ -136,7 +139,7 @@ class _List:
         own_ids: dict[Lineage, str] = {}
         taken = set(self._settled)
         for holder in versions if contested else ():
-            for each, task in _as_published(self._lineages, holder.children).items():
+            for each, task in self._published_in(holder).items():
                 is_known_so = any(side.own_id == task.own_id for side in each.sides)
                 if (
                     each in contested
@@ -147,6 +150,24 @@ class _List:
                     taken.add(task.own_id)
         return own_ids
 
+    def _free_published_ids(
+        self, own_ids: dict[Lineage, str], taken: set[str], versions: Sequence[Holder]
+    ) -> dict[Lineage, str]:
+        """A task that has to move anyway takes the id that others know it by."""
+        found: dict[Lineage, str] = {}
+        unusable = {*taken, *self._reserved}
+        for holder in () if all(own_ids.values()) else versions:
+            for each, task in self._published_in(holder).items():
+                if own_ids.get(each) == "" and not (each in found or task.own_id in unusable):
+                    found[each] = task.own_id
+                    unusable.add(task.own_id)
+        return found
+
+    def _published_in(self, holder: Holder) -> dict[Lineage, Task]:
+        if holder not in self._published:
+            self._published[holder] = _as_published(self._lineages, holder.children)
+        return self._published[holder]
+
     def _on_retired_ids(self, versions: Sequence[Holder]) -> list[Lineage]:
         """Unpublished additions under an id that we, or the published side, used and gave up."""
         _, ours, theirs = self._holders
@@ -155,8 +176,7 @@ class _List:
             in_both = set(self._retired(holder))
             found += [each for each in self._retired(theirs) if each in in_both]
         for holder in versions if found else ():
-            published = _as_published(self._lineages, holder.children)
-            found = [each for each in found if each not in published]
+            found = [each for each in found if each not in self._published_in(holder)]
         return found
 
     def _retired(self, holder: Holder | None) -> list[Lineage]:

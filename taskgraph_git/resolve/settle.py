@@ -94,6 +94,8 @@ def settle(file: TasksFile, clash: Clash, choice: str, rules: Rules) -> bool:
         return True
     else:
         settle_value(file, clash, clash.record.get(choice, MISSING))
+        if clash.task and clash.field == "dependencies":
+            _drop_links_to_removed_tasks(clash.task)
         link = clash.record.get(CYCLE_WITH)
         if clash.task and choice == "theirs" and isinstance(link, list) and len(link) == 2:
             waiter = clash.task.graph.find(str(link[0]))
@@ -138,6 +140,13 @@ def drop_settled_records(file: TasksFile) -> None:
                 store_records(task.edit(), open_records(task.raw))
         if records_of(graph.raw) != open_records(graph.raw):
             store_records(graph.edit(), open_records(graph.raw))
+
+
+def _drop_links_to_removed_tasks(task: Task) -> None:
+    """Settling another clash may have removed a task that the recorded list still names."""
+    for name in task.dependencies:
+        if task.graph.find(name) is None:
+            edits.remove_dependency(task, name)
 
 
 def _remove(file: TasksFile, clash: Clash) -> None:

@@ -147,3 +147,26 @@ def test_a_removed_subtask_does_not_come_back_as_a_task(repo):
     repo.on("main", lambda: repo.git("merge", "--squash", "side"), "remove-task 1.1")
     repo.on("side", "edit 1.1 --promote")
     assert "(Dropped): removed on one side" in repo.run("git", "merge", "main", code=1).stderr
+
+
+def test_a_task_that_must_move_takes_the_id_that_it_is_published_under(repo):
+    first, second = repo.tasks().values()
+    shared, mine = task(3, title="Shared"), task(3, title="Mine")
+    repo.on("side", lambda: repo.write_tasks(first, second, shared))
+    repo.git("branch", "work", "main")
+    repo.on("main", lambda: repo.write_tasks(first, second, mine, shared | {"id": 7}))
+    repo.on("work", lambda: repo.write_tasks(first, second, mine))
+    repo.git("merge", "side")
+    assert (ids(repo)["Mine"], ids(repo)["Shared"]) == ("3", "7")
+
+
+@pytest.mark.parametrize(("removal", "links"), [("--theirs", [2]), ("--ours", [])])
+def test_a_disputed_link_never_ends_up_dangling(repo, removal, links):
+    first, second = repo.tasks().values()
+    repo.on("side", lambda: repo.write_tasks(first, second, task(3, 2, title="Shared")))
+    repo.on("main", lambda: repo.write_tasks(first, task(3, title="Shared")))
+    repo.git("merge", "side", code=1)
+    repo.taskgraph("resolve", 2, removal)
+    repo.taskgraph("resolve", 3, "--theirs")
+    assert repo.tasks()["3"]["dependencies"] == links
+    repo.taskgraph("validate")

@@ -151,12 +151,17 @@ class Team:
         while "mergeClashes" in clone.read(TASKS):
             clash, *_ = clone.json("resolve")["clashes"]
             choice = self.chance.choice(["--ours", "--theirs"])
+            rows = oracle.entries(clone.read(TASKS))
+            key_at = {id: self.editor.key_of_title[entry["title"]] for id, entry, _ in rows}
             if clash["field"] == "spend":
                 choice = "--spend=exact"
             elif clash["field"] == "(identity)":
-                titles = {id: entry["title"] for id, entry, _ in oracle.entries(clone.read(TASKS))}
-                keys = {self.editor.key_of_title[titles[clash[name]]] for name in ("id", "twin")}
-                choice = "--same" if len(keys) == 1 else "--both"
+                choice = "--same" if key_at[clash["id"]] == key_at[clash["twin"]] else "--both"
+            elif (
+                clash["field"] == "(removed)" and Counter(key_at.values())[key_at[clash["id"]]] > 1
+            ):
+                # It was not removed but rewritten, and is there under its new title.
+                choice = "--ours" if clash["ours"] == "removed" else "--theirs"
             clone.taskgraph("resolve", clash["id"], "--field", clash["field"], choice)
             self.seen[f"clash in {clash['field']}"] += 1
         clone.git("add", TASKS)

@@ -169,7 +169,8 @@ def check_set(what, result, mine, other, *olds):
 def check_nothing_is_buried(ours, theirs, found):
     """An open subtask is under a finished task only if someone left it so."""
     for key, (task, *_) in found.items():
-        parent = task.parent and found[task.parent][0]
+        parent_id = task.id.partition(".")[0]
+        parent = next((each for each in found.get(task.parent, ()) if each.id == parent_id), None)
         if parent and parent.status == "done" and task.status != "done" and not parent.clashes:
             seen = [side for side in (ours, theirs) if key in side and side[key].status != "done"]
             was_so = any(side[side[key].parent or key].status == "done" for side in seen)
