@@ -6,7 +6,6 @@ from taskgraph_git.git.operations import Operation
 from taskgraph_git.merge.rules import Rules
 from taskgraph_git.resolve import settle
 from taskgraph_git.resolve.editor import edited_text
-from taskgraph_git.tasks import edits
 from taskgraph_git.tasks.clashes import EXISTENCE, IDENTITY, Clash, all_clashes, clashes_of
 from taskgraph_git.tasks.file import TasksFile
 from taskgraph_git.tasks.graph import Graph, Task
@@ -44,7 +43,7 @@ def settle_all(
             elif settle.settle(file, clash, choice, rules):
                 break
         for graph, tasks in leaving.items():
-            edits.remove_tasks(graph, tasks)
+            settle.remove_tasks(graph, tasks)
     return notes
 
 

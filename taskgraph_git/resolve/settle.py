@@ -21,9 +21,10 @@ from taskgraph_git.tasks.clashes import (
     store_records,
 )
 from taskgraph_git.tasks.file import TasksFile, is_bare
-from taskgraph_git.tasks.graph import Task
+from taskgraph_git.tasks.graph import Graph, Task
 from taskgraph_git.tasks.jsontext import Json, clone, same
 from taskgraph_git.tasks.receipts import Spend, account_of, store_account
+from taskgraph_git.tasks.renumbering import redirect
 
 SPEND_CHOICES = ("exact", "sum", "max", "ours", "theirs")
 
@@ -142,16 +143,24 @@ def drop_settled_records(file: TasksFile) -> None:
             store_records(graph.edit(), open_records(graph.raw))
 
 
+def remove_tasks(graph: Graph, tasks: list[Task]) -> None:
+    """Losing its link to one of them does not settle a task's own clash over its links."""
+    leaving = {part for task in tasks for part in (task, *task.subtasks)}
+    staying = [task for task in graph.walk() if task not in leaving]
+    gone = {task.id for task in leaving} - {task.id for task in staying}
+    for task in staying:
+        redirect(task, lambda name: [] if name in gone else [name])
+    edits.remove_tasks(graph, tasks)
+
+
 def _drop_links_to_removed_tasks(task: Task) -> None:
-    """Settling another clash may have removed a task that the recorded list still names."""
-    for name in task.dependencies:
-        if task.graph.find(name) is None:
-            edits.remove_dependency(task, name)
+    """`remove-task` may have taken one that the recorded list still names."""
+    redirect(task, lambda name: [name] if task.graph.find(name) else [])
 
 
 def _remove(file: TasksFile, clash: Clash) -> None:
     if clash.task:
-        edits.remove_tasks(clash.task.graph, [clash.task])
+        remove_tasks(clash.task.graph, [clash.task])
     else:
         file.replace({key: value for key, value in file.value.items() if key != clash.tag})
 

@@ -3,9 +3,12 @@
 from collections.abc import Callable, Sequence
 
 from taskgraph_git.tasks import edits, ids
+from taskgraph_git.tasks.clashes import open_on, records_of, store_records
 from taskgraph_git.tasks.fields import PARENT_FIELDS
 from taskgraph_git.tasks.graph import Task
 from taskgraph_git.tasks.jsontext import Json, clone
+
+_SIDES = ("base", "ours", "theirs")
 
 
 def renumbered(task: Task, own_id: str) -> Json:
@@ -41,15 +44,29 @@ def overwrite(task: Task, content: Json) -> None:
 
 
 def redirect(task: Task, meant: Callable[[str], Sequence[str]]) -> None:
-    """Replace each id that the task depends on by those that `meant` gives for it."""
-    if all([name] == [*meant(name)] for name in task.dependencies):
-        return
+    """Replace each id that the task depends on by those that `meant` gives for it.
+
+    A clash over its dependencies stays open, with the same change to each side.
+    """
+    for record in open_on("dependencies", task.raw):
+        sides = {side: _led(task, record[side], meant) for side in _SIDES if side in record}
+        if record | sides != record:
+            records = [each | sides if each == record else each for each in records_of(task.raw)]
+            store_records(task.edit(), records)
+    stored = task.raw.get("dependencies")
+    if (links := _led(task, stored, meant)) is not stored:
+        task.edit()["dependencies"] = links
+
+
+def _led(task: Task, stored: object, meant: Callable[[str], Sequence[str]]) -> object:
+    named = [(value, task.meaning_of(value)) for value in ids.dependency_values(stored)]
+    if all([old] == [*meant(old)] for _, old in named):
+        return stored
     spelled = {}
-    for value in ids.dependency_values(task.raw["dependencies"]):
-        old = task.meaning_of(value)
+    for value, old in named:
         for new in meant(old):
             is_kept = new == old
             spelled[new] = (
                 value if is_kept else edits.reference(task, new, ids.spelled_like(value, new))
             )
-    task.edit()["dependencies"] = list(spelled.values())
+    return list(spelled.values())

@@ -158,15 +158,3 @@ def test_a_task_that_must_move_takes_the_id_that_it_is_published_under(repo):
     repo.on("work", lambda: repo.write_tasks(first, second, mine))
     repo.git("merge", "side")
     assert (ids(repo)["Mine"], ids(repo)["Shared"]) == ("3", "7")
-
-
-@pytest.mark.parametrize(("removal", "links"), [("--theirs", [2]), ("--ours", [])])
-def test_a_disputed_link_never_ends_up_dangling(repo, removal, links):
-    first, second = repo.tasks().values()
-    repo.on("side", lambda: repo.write_tasks(first, second, task(3, 2, title="Shared")))
-    repo.on("main", lambda: repo.write_tasks(first, task(3, title="Shared")))
-    repo.git("merge", "side", code=1)
-    repo.taskgraph("resolve", 2, removal)
-    repo.taskgraph("resolve", 3, "--theirs")
-    assert repo.tasks()["3"]["dependencies"] == links
-    repo.taskgraph("validate")

@@ -1,6 +1,6 @@
 import pytest
 
-from support.repo import TASKS
+from support.repo import TASKS, task
 
 
 @pytest.fixture
@@ -165,3 +165,42 @@ def test_a_clash_outside_the_tasks(repo):
     repo.write(TASKS, repo.read(TASKS).replace('"owner": "main"', '"owner": "both"'))
     repo.taskgraph("resolve")
     assert "mergeClashes" not in repo.read(TASKS)
+
+
+@pytest.mark.parametrize(
+    ("first_step", "links"),
+    [("resolve 2 --theirs", [2]), ("resolve 2 --ours", []), ("remove-task 2", [])],
+)
+def test_a_disputed_link_never_ends_up_dangling(repo, first_step, links):
+    first, second = repo.tasks().values()
+    repo.on("side", lambda: repo.write_tasks(first, second, task(3, 2, title="Shared")))
+    repo.on("main", lambda: repo.write_tasks(first, task(3, title="Shared")))
+    repo.git("merge", "side", code=1)
+    repo.taskgraph(*first_step.split())
+    repo.taskgraph("resolve", "--theirs")
+    assert repo.tasks()["3"]["dependencies"] == links
+    repo.taskgraph("validate")
+
+
+def test_a_clash_over_links_outlives_a_removal_that_is_settled_first(repo):
+    first, second = repo.tasks().values()
+    repo.on("side", lambda: repo.write_tasks(first, task(3, 1, title="Shared")))
+    repo.on("main", lambda: repo.write_tasks(first, second, task(3, 2, title="Shared")))
+    repo.git("merge", "side", code=1)
+    repo.taskgraph("resolve", 2, "--theirs")
+    (clash,) = repo.json("resolve")["clashes"]
+    assert (clash["id"], clash["ours"], clash["theirs"]) == ("3", [], [1])
+
+
+def test_a_disputed_link_follows_two_tasks_that_become_one(repo):
+    def add(shared_links, description):
+        twin = task(4, title="Export", description=description)
+        shared = task(3, *shared_links, title="Shared")
+        return lambda: repo.edit_by_hand(lambda tasks: tasks.extend([shared, twin]))
+
+    repo.on("side", add([4], "As CSV"))
+    repo.on("main", add([], "To a file"))
+    repo.git("merge", "side", code=1)
+    repo.taskgraph("resolve", 5, "--same")
+    repo.taskgraph("resolve", "--theirs")
+    assert repo.tasks()["3"]["dependencies"] == [4]
