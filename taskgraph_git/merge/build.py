@@ -148,8 +148,8 @@ class _Builder:
                 merged[key] = ids.spelled_like(stored, self._numbers.id(each.parent))
         if self._numbers.is_new(each) and not latest.uid:
             marks.remember(merged, marks.fingerprint(latest.raw))
-        if self._numbers.was_displaced(each):
-            self.news.append((latest, f"is now {self._numbers.id(each)}"))
+        if displaced := self._numbers.displaced(each):
+            self.news.append((displaced, f"is now {self._numbers.id(each)}"))
 
     def _fill_subtasks(self, each: Lineage, merged: Json) -> None:
         strays = map(stray_subtasks, each.filled_from_base)

@@ -34,9 +34,13 @@ class Numbers:
         """Whether neither side knows the task by its final id."""
         return all(task.own_id != self.own_id(each) for task in each.sides)
 
-    def was_displaced(self, each: Lineage) -> bool:
-        """Whether we knew it by another id, or the side that brings it did."""
-        return each.latest.own_id != self.own_id(each)
+    def displaced(self, each: Lineage) -> Task | None:
+        """The version that loses its id: ours, the one that is brought in, or a renumbered one."""
+        if each.latest.own_id != self.own_id(each):
+            return each.latest
+        if each.base and each.theirs and not _keeps_id(each, each.theirs):
+            return each.theirs if each.theirs.own_id != self.own_id(each) else None
+        return None
 
 
 def number(matches: Matches, kept: Kept, outside: Outside) -> Numbers:
@@ -95,7 +99,6 @@ class _List:
         self._reserved = reserved
         self._settled: set[str] = set()  # Ids that both sides give to the same task.
         self._open: list[Lineage] = []
-        self._published: dict[Holder, dict[Lineage, Task]] = {}
         for each in lineages:
             if each.ours and each.theirs and each.ours.own_id == each.theirs.own_id:
                 self._settled.add(each.ours.own_id)
@@ -118,19 +121,14 @@ class _List:
             if each not in own_ids:
                 own_ids[each] = next((w for w in self._wishes(each) if w not in taken), "")
                 taken.add(own_ids[each])
-        own_ids |= self._free_published_ids(own_ids, taken, versions)
-        taken.update(own_ids.values())
         homeless = [each for each in self._open if not own_ids[each]]
         return own_ids | self._new_ids(homeless, taken, versions)
 
     def _contested(self) -> set[Lineage]:
-        """Those whose id the three versions alone do not decide."""
+        """Those that have two ids, or share one."""
         wanted = Counter(task.own_id for each in self._open for task in each.sides)
         return {
-            each
-            for each in self._open
-            if any(wanted[task.own_id] > 1 for task in each.sides)
-            or (len(each.sides) == 2 and not _keeps_id(each, each.ours, each.theirs))
+            each for each in self._open if len(each.sides) == 2 or wanted[each.latest.own_id] > 1
         }
 
     def _published_ids(
@@ -139,7 +137,7 @@ class _List:
         own_ids: dict[Lineage, str] = {}
         taken = set(self._settled)
         for holder in versions if contested else ():
-            for each, task in self._published_in(holder).items():
+            for each, task in _as_published(self._lineages, holder.children).items():
                 is_known_so = any(side.own_id == task.own_id for side in each.sides)
                 if (
                     each in contested
@@ -150,24 +148,6 @@ class _List:
                     taken.add(task.own_id)
         return own_ids
 
-    def _free_published_ids(
-        self, own_ids: dict[Lineage, str], taken: set[str], versions: Sequence[Holder]
-    ) -> dict[Lineage, str]:
-        """A task that has to move anyway takes the id that others know it by."""
-        found: dict[Lineage, str] = {}
-        unusable = {*taken, *self._reserved}
-        for holder in () if all(own_ids.values()) else versions:
-            for each, task in self._published_in(holder).items():
-                if own_ids.get(each) == "" and not (each in found or task.own_id in unusable):
-                    found[each] = task.own_id
-                    unusable.add(task.own_id)
-        return found
-
-    def _published_in(self, holder: Holder) -> dict[Lineage, Task]:
-        if holder not in self._published:
-            self._published[holder] = _as_published(self._lineages, holder.children)
-        return self._published[holder]
-
     def _on_retired_ids(self, versions: Sequence[Holder]) -> list[Lineage]:
         """Unpublished additions under an id that we, or the published side, used and gave up."""
         _, ours, theirs = self._holders
@@ -176,7 +156,8 @@ class _List:
             in_both = set(self._retired(holder))
             found += [each for each in self._retired(theirs) if each in in_both]
         for holder in versions if found else ():
-            found = [each for each in found if each not in self._published_in(holder)]
+            published = _as_published(self._lineages, holder.children)
+            found = [each for each in found if each not in published]
         return found
 
     def _retired(self, holder: Holder | None) -> list[Lineage]:
@@ -226,9 +207,9 @@ class _List:
         return own_ids
 
 
-def _keeps_id(each: Lineage, *sides: Task | None) -> bool:
-    """Whether one of these still has the id that it has in the base."""
-    return any(each.base and task and task.own_id == each.base.own_id for task in sides)
+def _keeps_id(each: Lineage, side: Task | None) -> bool:
+    """Whether it still has the id that it has in the base."""
+    return bool(each.base and side and side.own_id == each.base.own_id)
 
 
 def _highest_in(holders: Sequence[Holder | None]) -> int:

@@ -149,12 +149,12 @@ def test_a_removed_subtask_does_not_come_back_as_a_task(repo):
     assert "(Dropped): removed on one side" in repo.run("git", "merge", "main", code=1).stderr
 
 
-def test_a_task_that_must_move_takes_the_id_that_it_is_published_under(repo):
+@pytest.mark.parametrize(("into", "other"), [("main", "side"), ("side", "main")])
+def test_a_renumbering_on_a_branch_does_not_move_a_published_task(repo, into, other):
     first, second = repo.tasks().values()
-    shared, mine = task(3, title="Shared"), task(3, title="Mine")
-    repo.on("side", lambda: repo.write_tasks(first, second, shared))
-    repo.git("branch", "work", "main")
-    repo.on("main", lambda: repo.write_tasks(first, second, mine, shared | {"id": 7}))
-    repo.on("work", lambda: repo.write_tasks(first, second, mine))
-    repo.git("merge", "side")
-    assert (ids(repo)["Mine"], ids(repo)["Shared"]) == ("3", "7")
+    repo.on("side", lambda: repo.write_tasks(first | {"id": 7}, second | {"dependencies": [7]}))
+    repo.on("main", "set-status 1 done")
+    repo.git("switch", "-q", into)
+    assert "task 7 (Parse the input) is now 1" in repo.run("git", "merge", other).stderr
+    assert repo.statuses() == {"1": "done", "2": "pending"}
+    assert repo.tasks()["2"]["dependencies"] == [1]
