@@ -36,10 +36,11 @@ class Numbers:
 
     def displaced(self, each: Lineage) -> Task | None:
         """The version that loses its id: ours, the one that is brought in, or a renumbered one."""
-        if each.latest.own_id != self.own_id(each):
+        own_id, theirs = self.own_id(each), each.theirs
+        if each.latest.own_id != own_id:
             return each.latest
-        if each.base and each.theirs and not _keeps_id(each, each.theirs):
-            return each.theirs if each.theirs.own_id != self.own_id(each) else None
+        if each.base and theirs and theirs.own_id not in (each.base.own_id, own_id):
+            return theirs
         return None
 
 

@@ -45,7 +45,6 @@ class Branches(Repository):
 
     @cached_property
     def _git(self) -> Git:
-        # Most merges ask nothing, and starting processes is slow to import.
         return Git(self._folder)
 
     def _history(self) -> AbstractContextManager[FileHistory]:

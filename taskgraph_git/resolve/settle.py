@@ -145,9 +145,7 @@ def drop_settled_records(file: TasksFile) -> None:
 
 def remove_tasks(graph: Graph, tasks: list[Task]) -> None:
     """Losing its link to one of them does not settle a task's own clash over its links."""
-    leaving = {part for task in tasks for part in (task, *task.subtasks)}
-    staying = [task for task in graph.walk() if task not in leaving]
-    gone = {task.id for task in leaving} - {task.id for task in staying}
+    staying, gone = edits.after_removing(graph, tasks)
     for task in staying:
         redirect(task, lambda name: [] if name in gone else [name])
     edits.remove_tasks(graph, tasks)

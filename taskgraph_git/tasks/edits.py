@@ -124,12 +124,17 @@ def remove_dependency(task: Task, target_id: str) -> None:
     set_field(task, "dependencies", kept)
 
 
-def remove_tasks(graph: Graph, tasks: Collection[Task]) -> list[str]:
-    """Remove them, their subtasks and all references to them. Returns the ids that referred."""
+def after_removing(graph: Graph, tasks: Collection[Task]) -> tuple[list[Task], set[str]]:
+    """The tasks and subtasks that would stay, and the ids that would be gone."""
     leaving = {part for task in tasks for part in (task, *task.subtasks)}
     staying = [other for other in graph.walk() if other not in leaving]
     # Where ids repeat, the task that stays takes over the references.
-    gone = {task.id for task in leaving} - {other.id for other in staying}
+    return staying, {task.id for task in leaving} - {other.id for other in staying}
+
+
+def remove_tasks(graph: Graph, tasks: Collection[Task]) -> list[str]:
+    """Remove them, their subtasks and all references to them. Returns the ids that referred."""
+    staying, gone = after_removing(graph, tasks)
     referring = [other for other in staying if not gone.isdisjoint(other.dependencies)]
     for other in referring:
         for target_id in gone.intersection(other.dependencies):
