@@ -44,6 +44,9 @@ class Settings(NamedTuple):
     budget: int | None = None
     max_cost: int | None = None
     reviewers: int = 0
+    land: str | None = None
+    commit_message: str | None = None
+    notify_command: str | None = None
 
     @property
     def planning_budget(self) -> int | None:
@@ -83,6 +86,9 @@ def load_settings(project: Project) -> Settings:
         budget=_amount(loop, "maxBudgetUsd"),
         max_cost=_amount(loop, "maxCost"),
         reviewers=int(loop.get("qa", 0)),
+        land=loop.get("land"),
+        commit_message=_commit_message(loop),
+        notify_command=_text(loop, "notifyCommand"),
     )
 
 
@@ -264,6 +270,23 @@ class _Spelling:
 
 def _text(loop: Json, key: str) -> str | None:
     return str(loop.get(key, "")).strip() or None
+
+
+def _commit_message(loop: Json) -> str | None:
+    template = _text(loop, "commitMessage")
+    if template is None:
+        return None
+
+    def as_meant(found: re.Match[str]) -> str:
+        name = found[1].strip().lower()
+        if name not in ("id", "title", "subject"):
+            raise TaskgraphError(
+                f"loop.commitMessage has {found[0]}, which stands for nothing.",
+                "Use {id}, {title} or {subject}.",
+            )
+        return f"{{{name}}}"
+
+    return re.sub(r"\{+([\w ]+)\}+", as_meant, template)
 
 
 def _amount(loop: Json, key: str) -> int | None:

@@ -77,7 +77,8 @@ def _prepare(stage: _Stage) -> None:
             values = {"title": chore.title, "complexity": chore.complexity}
             edits.add_task(file.graph("master"), values, map(str, chore.after))
     agent = [sys.executable, "-Pm", "taskgraph_git.demo.agent"]
-    set_setting(project, ["loop"], {"agentCommand": agent, "verifyCommand": "test -f README.md"})
+    set_setting(project, ["loop", "agentCommand"], agent)
+    set_setting(project, ["loop", "verifyCommand"], "test -f README.md")
     stage.run("taskgraph init")
     stage.run("git add -A")
     stage.run("git commit -qm 'Plan the app'")

@@ -67,6 +67,15 @@ def merge_trees(git: Git, ours: str, theirs: str) -> TreeMerge:
     return TreeMerge(tree, conflicts or ["."] * done.returncode)
 
 
+def replay(git: Git, old: str, new: str, onto: str) -> TreeMerge:
+    """Apply the change from the commit `old` to `new` to the tree of `onto`."""
+    # Before git 2.40, merge-tree takes its base from the history alone.
+    ours, theirs = (
+        git("commit-tree", "-m", "Trial", "-p", old, f"{side}^{{tree}}") for side in (onto, new)
+    )
+    return merge_trees(git, ours, theirs)
+
+
 def differ_in_code(git: Git, one: str, other: str, tasks_path: str) -> bool:
     """Whether two commits differ in anything but the tasks file."""
     if one == other:

@@ -85,7 +85,7 @@ class Escort:
             after = Refs.of(git)
             moved = MovedRefs(
                 git,
-                self._run.git,
+                self._run,
                 self._trace,
                 own,
                 start,

@@ -13,6 +13,7 @@ from typing import NamedTuple
 from taskgraph_git.git.command import Git
 from taskgraph_git.git.trees import merge_trees
 from taskgraph_git.guard.trace import Trace
+from taskgraph_git.run.run import Run
 
 KEPT = "refs/taskgraph/kept"
 _WATCHED = ("refs/heads", "refs/tags", "refs/remotes", "refs/stash")
@@ -44,7 +45,7 @@ class MovedRefs:
     def __init__(
         self,
         git: Git,
-        git_in: Callable[[Path], Git],
+        run: Run,
         trace: Callable[[], Trace],
         own: Collection[str],
         start: str | None,
@@ -57,7 +58,7 @@ class MovedRefs:
 
         `landed` are the loop's own commits. `stopped_at` is for an agent that ended long ago.
         """
-        self._git, self._git_in, self._trace, self._own = git, git_in, trace, own
+        self._git, self._run, self._trace, self._own = git, run, trace, own
         self._start, self._before = start, before
         self._landed, self._stopped_at = landed, stopped_at
 
@@ -194,12 +195,12 @@ class MovedRefs:
             if conflicts:
                 return None
             message = f"Revert what an agent put on this branch\n\nIt was {move.new}."
-            tip = git("commit-tree", "-m", message, "-p", tip, tree)
+            tip = git("commit-tree", "-m", self._run.messages.best(message), "-p", tip, tree)
         return tip
 
     def _move(self, ref: str, tip: str, wanted: str) -> bool:
         if folder := self._folder_of(ref):
-            there = self._git_in(Path(folder))
+            there = self._run.git(Path(folder))
             there.attempt("update-index", "-q", "--refresh")
             # As a checkout does, this keeps uncommitted edits or refuses.
             if there.maybe("read-tree", "-m", "-u", tip, wanted) is None:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from taskgraph_git.git.command import Git, literal
+from taskgraph_git.git.messages import Messages
 from taskgraph_git.git.status import status_of
 from taskgraph_git.git.task_commits import SET_UP_SUBJECT
 from taskgraph_git.install import setup
@@ -33,5 +34,6 @@ def set_up_and_commit(
     if paths:
         specs = [literal(path) for path in sorted(paths)]
         git("add", "--", *specs)
-        git("commit", "-q", "--no-verify", "-m", SET_UP_SUBJECT, "--only", "--", *specs)
+        message = Messages(git).best(SET_UP_SUBJECT)
+        git("commit", "-q", "--no-verify", "-m", message, "--only", "--", *specs)
     return project, done

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from taskgraph_git.config import move_out_of_task_masters_config, set_setting
 from taskgraph_git.git.command import Git, literal
+from taskgraph_git.git.messages import Messages
 from taskgraph_git.git.status import status_of
 from taskgraph_git.install import clone
 from taskgraph_git.tasks import disk
@@ -11,6 +12,7 @@ from taskgraph_git.tasks.file import EMPTY_FILE
 from taskgraph_git.tasks.project import Project
 
 _IGNORED = ("/local/", "/progress.txt", "/state.json", ".*.tmp")
+_NEW_CONFIG = b'{\n  "loop": {\n    "land": "squash"\n  }\n}\n'
 
 
 def create_files(project: Project) -> list[str]:
@@ -19,7 +21,7 @@ def create_files(project: Project) -> list[str]:
     if move_out_of_task_masters_config(project):
         done.append(_moved(project))
     with project.lock():
-        for path, content in ((project.tasks_path, EMPTY_FILE), (project.config_path, b"{}\n")):
+        for path, content in ((project.tasks_path, EMPTY_FILE), (project.config_path, _NEW_CONFIG)):
             if not path.exists():
                 disk.replace_file(path, content)
                 done.append(f"Created {project.shown(path)}")
@@ -41,7 +43,7 @@ def move_settings(project: Project) -> list[str]:
         return []
     specs = [literal(name) for name in names]
     if is_clean and git.maybe("add", "--", *specs) is not None:
-        message = "Move taskgraph's settings to a file of their own"
+        message = Messages(git).best("Move taskgraph's settings to a file of their own")
         git.attempt("commit", "-q", "--no-verify", "-m", message, "--only", "--", *specs)
     return [_moved(project)]
 

@@ -1,7 +1,6 @@
 """The merge queue. It merges away from the checkout, and lands only code that has passed."""
 
 import threading
-from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 from enum import StrEnum, auto
@@ -11,22 +10,13 @@ from taskgraph_git.git.command import GitError
 from taskgraph_git.git.trees import Spine, changed_paths, merge_trees
 from taskgraph_git.land.batches import Batches, Merged
 from taskgraph_git.land.checks import Checks
-from taskgraph_git.land.target import LocalBranch, Obstructed, Position
+from taskgraph_git.land.drafts import Candidate, Drafts
+from taskgraph_git.land.target import Draft, LocalBranch, Obstructed, Position, Style
 from taskgraph_git.run.run import Run
 from taskgraph_git.tasks.graph import TaskRef
 
 _POLL_SECONDS = 0.2
 _MOST_GIT_ERRORS = 3
-
-
-class Candidate(NamedTuple):
-    name: str
-    task: TaskRef
-    base: str
-    head: str
-    message: str
-    # Asked at the last moment, because a person may have cancelled the task.
-    is_wanted: Callable[[], bool]
 
 
 class Fate(StrEnum):
@@ -55,6 +45,7 @@ class _Entry:
     merged: Merged | None = None
     conflicts: list[str] = field(default_factory=list)
     commits: int = 0
+    message: str = ""
     # The checkout was in the way of its batch, which may be no fault of this one.
     lands_alone: bool = False
 
@@ -207,7 +198,11 @@ class MergeQueue:
         """A merge leaves the tasks file as it is: git cannot update a file with live edits."""
         spine = result.holding(onto.spine.blob)
         parents = [onto.commit, entry.candidate.head]
-        commit = self._target.commit(spine, parents, entry.candidate.message)
+        if not entry.message:
+            entry.message = f"Merge {entry.candidate.subject}"
+            if self._target.style is Style.MERGE:  # Otherwise this commit is only a trial.
+                entry.message = self._run.messages.accepted(entry.message)
+        commit = self._target.commit(spine, parents, entry.message)
         entry.onto, entry.merged = onto, Merged(commit, spine)
         return entry.merged
 
@@ -234,6 +229,8 @@ class MergeQueue:
             tip = top = Merged(at.tip, self._target.spine(at.tip))
             if tip.key != self._target.spine(planned.tip).key:
                 return False
+            if self._target.style is not Style.MERGE:
+                return self._target.offer_drafts(self._drafts_for(ready), at)
             for entry in ready:
                 assert entry.merged and entry.onto
                 if entry.merged is entry.onto:
@@ -243,6 +240,14 @@ class MergeQueue:
                 else:  # Only the tasks file has changed under it.
                     top = self._commit(entry, top, entry.merged.spine)
             return top is tip or self._target.offer(top.commit, at)
+
+    def _drafts_for(self, ready: list[_Entry]) -> list[Draft]:
+        drafts = []
+        for entry in ready:
+            assert entry.merged and entry.onto
+            of_entry = Drafts(self._run, self._target, entry.candidate)
+            drafts += of_entry.from_to(entry.onto.spine, entry.merged.spine)
+        return drafts
 
     def _decide(self, entry: _Entry, verdict: Verdict) -> bool:
         self._git_errors = 0

@@ -80,7 +80,7 @@ def _context(agents: Agents, options: Options, branch: str | None) -> Iterator[C
             # A sequential run follows its agents to whichever branch they are on.
             target = LocalBranch(run, "HEAD" if mode.in_place else branch)
         private_files = _learn_secrets(run)
-        records = Records(run, target)
+        records = Records(run, target, merges=options.merge)
         recover(run, records, target)
         if mode.in_place and run.project.checkout and run.project.git_common_dir:
             edits = UserEdits(run, run.git(run.project.checkout))

@@ -98,3 +98,4 @@ class Event:
     progressed: bool = False
     commits: int = 0
     needs_no_changes: bool = False
+    is_recorded: bool = False

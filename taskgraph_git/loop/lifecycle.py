@@ -424,7 +424,8 @@ def _briefed(work: Work, event: Event, mode: Mode) -> Work:
 
 @_on(Kind.LANDED)
 def _landed(work: Work, event: Event, mode: Mode) -> Work:
-    return replace(work, stage=Stage.LAND, hold=None, landed=True, action=Action.RELEASE)
+    work = replace(work, landed=True, is_recorded=event.is_recorded)
+    return replace(work, stage=Stage.LAND, hold=None, action=Action.RELEASE)
 
 
 @_on(Kind.CONFLICT)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from taskgraph_git.land.target import LocalBranch
+from taskgraph_git.land.target import LocalBranch, Style
 from taskgraph_git.loop.lifecycle import SET_ASIDE, own_key, statuses_for
 from taskgraph_git.loop.work import Hold, Work
 from taskgraph_git.run.run import Run
@@ -19,8 +19,10 @@ _NOTE_KEPT = 1000
 
 
 class Records:
-    def __init__(self, run: Run, target: LocalBranch | None) -> None:
+    def __init__(self, run: Run, target: LocalBranch | None, *, merges: bool) -> None:
         """With no `target`, as outside a repository, the file is only written."""
+        # A task's own commit then holds its records, and nothing is committed for it besides.
+        self.go_with_the_code = merges and target is not None and target.style is not Style.MERGE
         self._run, self._project, self._target = run, run.project, target
         # Runs whose spend must be in the file: this one, and any that was killed.
         self.paying: list[RunView] = [run.view]
@@ -31,28 +33,30 @@ class Records:
         """Each comes with its task's subject. Those that end at one time share a commit."""
         if self._target is None:
             with self._project.editing() as file:
-                self._release_all(file, works)
+                self.write(file, [work for work, _ in works])
             return
         self._waiting.update({work.name: (work, subject) for work, subject in works})
         with self._target.lock():
             batch = list(self._waiting.copy().values())
             if works and not any(work.name in self._waiting for work, _ in works):
                 return  # Another worker's commit has covered them.
-            self._target.record(lambda file: self._release_all(file, batch), _message(batch))
+            ended = [work for work, _ in batch]
+            self._target.record(lambda file: self.write(file, ended), _message(batch))
             for work, _ in batch:
                 del self._waiting[work.name]
 
     def edit(self, change: Callable[[TasksFile], None]) -> None:
         def with_receipts(file: TasksFile) -> None:
             change(file)
-            self._add_receipts(file)
+            self._add_receipts(file, [])
 
-        if self._target is None:
+        target = self._target
+        if target is None or (self.go_with_the_code and target.position().checked_out):
             with self._project.editing() as file:
                 with_receipts(file)
             return
-        with self._target.lock():
-            self._target.record(with_receipts, _message([]))
+        with target.lock():
+            target.record(with_receipts, _message([]))
 
     def note_erased_receipts(self, before: Graph, after: Graph) -> bool:
         """Have those put back that an agent has reset the file past. True if there are any."""
@@ -64,19 +68,23 @@ class Records:
                 self._erased += [(task.ref, key, Spend.from_receipt(had[key])) for key in lost]
         return len(self._erased) > known
 
-    def _release_all(self, file: TasksFile, works: Sequence[tuple[Work, str]]) -> None:
-        for work, _ in works:
+    def write(self, file: TasksFile, works: Sequence[Work]) -> None:
+        tasks = []
+        for work in works:
             if task := file.locate(work.ref):
                 _write_statuses(self._project, task, work)
-        self._add_receipts(file)
+                tasks.append(task)
+        self._add_receipts(file, tasks)
 
-    def _add_receipts(self, file: TasksFile) -> None:
+    def _add_receipts(self, file: TasksFile, ending: Sequence[Task]) -> None:
         """All of them every time, because an agent can stash or reset the file."""
         with self._run.lock:
             agents = [agent for view in self.paying for agent in view.agents.values()]
+            busy = [part.ref for part in self._run.view.tasks.values() if part.phase]
+        paid_later = set(map(file.locate, busy)).difference(ending) if self.go_with_the_code else ()
         owed = [(a.task, a.id, a.receipt) for a in agents if a.task and a.receipt]
         for ref, receipt_id, spend in (*self._erased, *owed):
-            if task := file.locate(ref):
+            if (task := file.locate(ref)) and task not in paid_later:
                 add_receipt(task, receipt_id, spend)
 
 
@@ -109,9 +117,9 @@ def _message(works: Sequence[tuple[Work, str]]) -> str:
     lines = [f"Record {title}", ""]
     for work, subject in works:
         lines.append(subject.strip().rpartition("\n")[2])
-        start, head = work.place.start, work.place.head
-        if work.branch is None and start and head not in (start, ""):
-            lines.append(f"Commits: {start}..{head}")
+        # Only its own: the user may have committed to the same branch meanwhile.
+        own = work.place.own_commits if work.branch is None else None
+        lines += [f"{marks.COMMITS}{commit}" for commit in own or ()]
     return "\n".join(lines) + "\n"
 
 

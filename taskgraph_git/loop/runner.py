@@ -4,13 +4,16 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Protocol
 
 from taskgraph_git.errors import TaskgraphError
-from taskgraph_git.land.queue import Candidate, Fate, MergeQueue, Verdict
+from taskgraph_git.land.drafts import Candidate
+from taskgraph_git.land.queue import Fate, MergeQueue, Verdict
 from taskgraph_git.loop.context import Context
 from taskgraph_git.loop.decisions import decision_on
 from taskgraph_git.loop.events import Event, Kind
+from taskgraph_git.loop.lifecycle import advance
 from taskgraph_git.loop.step import Result, Step
 from taskgraph_git.loop.steps import run_step
 from taskgraph_git.loop.work import Action, Work
+from taskgraph_git.tasks.file import TasksFile
 from taskgraph_git.tasks.graph import TaskRef
 
 # Threads are made as steps need them, so this only has to exceed the most workers.
@@ -63,25 +66,37 @@ class Threads:
         assert self._queue
         work, place = step.work, step.work.place
         self._context.run.emit("phase", task=work.ref, phase="queued")
-        message = f"Merge {step.assignment.subject}"
         candidate = Candidate(
-            work.name, work.ref, place.base, place.head, message, lambda: self._is_wanted(work)
+            work.name,
+            work.ref,
+            place.base,
+            place.head,
+            step.assignment.subject,
+            lambda: self._is_wanted(work),
+            lambda file: self._record_as_landed(file, work),
         )
         result: Future[Result] = Future()
-        self._queue.submit(candidate).add_done_callback(lambda done: _pass_on(done, result))
+        self._queue.submit(candidate).add_done_callback(lambda done: self._pass_on(done, result))
         return result
+
+    def _record_as_landed(self, file: TasksFile, work: Work) -> None:
+        landed = advance(work, Event(Kind.LANDED), self._context.options.mode)
+        self._context.records.write(file, [landed])
 
     def _is_wanted(self, work: Work) -> bool:
         return decision_on(self._context, self._context.run.project.read(), work) is None
 
-
-def _pass_on(verdict: Future[Verdict], result: Future[Result]) -> None:
-    try:
-        fate, reason, commits, paths = verdict.result()
-        result.set_result(Result([Event(_EVENTS[fate], reason, commits=commits, paths=paths)]))
-    except TaskgraphError as error:
-        stopped = Result([Event(Kind.STOPPED)])
-        stopped.fail(error)
-        result.set_result(stopped)
-    except Exception as error:
-        result.set_exception(error)
+    def _pass_on(self, verdict: Future[Verdict], result: Future[Result]) -> None:
+        try:
+            fate, reason, commits, paths = verdict.result()
+            is_recorded = self._context.records.go_with_the_code
+            event = Event(
+                _EVENTS[fate], reason, commits=commits, paths=paths, is_recorded=is_recorded
+            )
+            result.set_result(Result([event]))
+        except TaskgraphError as error:
+            stopped = Result([Event(Kind.STOPPED)])
+            stopped.fail(error)
+            result.set_result(stopped)
+        except Exception as error:
+            result.set_exception(error)

@@ -149,7 +149,7 @@ def _release(job: Job) -> Event:
             f"Task {job.assignment.id} left the check failing, and others would be blamed for it.",
             "Fix or revert its commits, or run this again to let it try once more.",
         )
-    if work.has_task:
+    if work.has_task and not work.is_recorded:
         kept = advance(work, Event(Kind.MOVED, place=job.workspace.place), job.context.options.mode)
         job.context.records.release([(kept, subject)])
     return Event(Kind.RELEASED, commits=commits)

@@ -73,6 +73,7 @@ class Work:
     action: Action | None = None
     claimed: bool = False
     landed: bool = False
+    is_recorded: bool = False  # The commit that landed it holds its status and spend too.
     # The status that it ends with, once it has landed or was withdrawn.
     final_status: str = "done"
     # It was given back only to choose again, and this run may go on with it.

@@ -6,6 +6,7 @@ import threading
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
 from queue import SimpleQueue
 from typing import Any, NamedTuple
@@ -14,6 +15,7 @@ from taskgraph_git.config import Settings
 from taskgraph_git.errors import TaskgraphError
 from taskgraph_git.executable import own_executable
 from taskgraph_git.git.command import Git
+from taskgraph_git.git.messages import Messages
 from taskgraph_git.run import processes
 from taskgraph_git.run.markers import Marker
 from taskgraph_git.run.sandbox import Sandbox, SandboxedGit
@@ -141,6 +143,12 @@ class Run:
         if self.sandbox and not self.is_wholly_confined and self.sandbox.confines("git commit"):
             return SandboxedGit(self.sandbox, git)
         return git
+
+    @cached_property
+    def messages(self) -> Messages:
+        """For the commits that we make on the user's branch."""
+        git = self.for_hooks(self.git(self.project.checkout or self.project.root))
+        return Messages(git, self.settings.commit_message)
 
     @property
     def is_wholly_confined(self) -> bool:

@@ -17,6 +17,8 @@ HIGHEST_ID = "highestId"
 HIGHEST_TASK_ID = "highestTaskId"
 # A change to these is no change to the task.
 KEYS = ("uid", FORMERLY, HIGHEST_TASK_ID)
+# The lines of a commit message that tie it to a task.
+TASK, REVERTS_TASK, COMMITS = TRAILER_STARTS = ("Task: ", "Reverts-Task: ", "Commits: ")
 
 
 def fingerprint(task: Mapping[str, Any]) -> str:
@@ -56,16 +58,17 @@ def all_keys_of(task: Task) -> set[str]:
 
 def subject_of(task: Task) -> str:
     """The task as one line of a commit message."""
-    line = _plain(f"{task.id}: {task.title}"[:200])
+    line = plain(f"{task.id}: {task.title}"[:200])
     return f"task {line[:59]}…" if len(line) > 60 else f"task {line}"
 
 
-def trailer(task: Task) -> str:
+def trailer(task: Task, start: str = TASK) -> str:
     """The line that ties a commit to its task."""
-    return f"Task: {_plain(task.id)} ({_plain(key_of(task))})"
+    return f"{start}{plain(task.id)} ({plain(key_of(task))})"
 
 
-def _plain(text: str) -> str:
+def plain(text: str) -> str:
+    """As one line of a commit message."""
     return " ".join("".join(c if c.isprintable() else " " for c in text).split())
 
 

@@ -87,12 +87,18 @@ def _journals_in(
     state_dir: Path, file: TasksFile, *keys: str
 ) -> Iterator[tuple[Json, Task, Changes]]:
     """Those in which one of the keys is set."""
+    for journal, ref in readable_journals(state_dir):
+        if any(map(journal.get, keys)) and (task := file.locate(ref)):
+            yield journal, task, Changes(state_dir, journal["name"], journal["prior"])
+
+
+def readable_journals(state_dir: Path) -> Iterator[tuple[Json, TaskRef]]:
+    """The loop names a damaged journal. It must not stop `list`."""
     for _, data in journals(state_dir):
         try:
             journal = json.loads(data)
             ref = TaskRef(*journal["ref"][:4])
-            changes = Changes(state_dir, journal["name"], journal["prior"])
         except ValueError, LookupError, TypeError:
-            continue  # The loop names a damaged journal. It must not stop `list`.
-        if any(map(journal.get, keys)) and (task := file.locate(ref)):
-            yield journal, task, changes
+            continue
+        if "name" in journal and "prior" in journal:
+            yield journal, ref

@@ -75,7 +75,8 @@ def take_back_setups_changes(tree: Tree, place: Place) -> Mapping[str, str]:
         return local
     git, paths = tree.git_without_hooks, [literal(path) for path in sorted(swept)]
     git("checkout", place.start, "--", *paths)
-    git("commit", "-q", "-m", "Leave out what the setup command changed", "--", *paths)
+    message = tree.messages.best("Leave out what the setup command changed")
+    git("commit", "-q", "-m", message, "--", *paths)
     return {path: was for path, was in local.items() if path not in swept}
 
 

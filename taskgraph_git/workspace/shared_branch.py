@@ -96,6 +96,7 @@ class SharedBranch:
             self._run.notice(f"The uncommitted version of {path} is kept in {folder}")
         git("restore", f"--source={source}", "--staged", "--worktree", "--", *specs)
         commit = ("commit", "-q", "-F", "-", "--", *specs)
+        message = self._run.messages.best(message)
         git.using(Hooks(git).off)(*commit, stdin=message.encode(errors="replace"))
         self._update(head=self._head())
         self.find_own_commits(self._workspace.place.head, [self._workspace.place.head])
@@ -114,7 +115,7 @@ class SharedBranch:
         """`go` has made the repository, so no work runs without the user's files."""
         code = f":(top,literal,exclude){self._tasks_path}"
         subjects = self._git("log", "-2", "--no-show-signature", "--format=%s", commit, "--", code)
-        return subjects == SET_UP_SUBJECT
+        return "\n" not in subjects and SET_UP_SUBJECT.lower() in subjects.lower()
 
     def _note_swept_up(self, swept: set[str], committed: set[str]) -> None:
         place = self._workspace.place

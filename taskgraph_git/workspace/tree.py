@@ -6,6 +6,7 @@ from pathlib import Path
 
 from taskgraph_git.git.command import Git, config_file_text, config_variables
 from taskgraph_git.git.ignoring import escaped, ignore_rules
+from taskgraph_git.git.messages import Messages
 from taskgraph_git.run.commands import Site
 from taskgraph_git.run.run import Run
 from taskgraph_git.tasks.disk import state_of
@@ -41,6 +42,11 @@ class Tree:
     @property
     def git_with_hooks(self) -> Git:
         return self._run.for_hooks(self.git)
+
+    @property
+    def messages(self) -> Messages:
+        """Its hook may go by the name of the branch."""
+        return Messages(self.git_with_hooks, self._run.settings.commit_message)
 
     def use(self, env: Mapping[str, str]) -> None:
         """Give these variables to everything that runs here, git's hooks included."""

@@ -19,12 +19,12 @@ from taskgraph_git.run.commands import Site
 from taskgraph_git.run.run import Run
 from taskgraph_git.workspace import clues, commits, mistakes, submodules
 from taskgraph_git.workspace.base import Changes, Mistake, Place, TaskEdits
-from taskgraph_git.workspace.messages import accepted_by_hook
 from taskgraph_git.workspace.pool import Pool
 from taskgraph_git.workspace.tree import Tree
 
 # A commit of unfinished work passes no hook, and is undone before work goes on.
 _PARKED = "Keep unfinished work on"
+_MERGE_MESSAGE = "Merge the work that has landed\n"
 _PLAIN_MERGE = {"rerere.enabled": "false", "merge.conflictStyle": "zdiff3", **WITHOUT_DRIVER}
 _PLAINLY = ("--no-ff", "--no-commit", "--no-autostash", "--no-log", "--no-verify-signatures")
 
@@ -114,10 +114,8 @@ class Worktree:
         self._update(local_files=commits.take_back_setups_changes(tree, self.place))
         if self.has_new_code() and not operation_in(tree.git_dir).name:
             self._commit(None)  # What it has left out, it meant to.
-        elif self._pool.setup.has_hook("commit-msg", tree.folder):
-            self._commit(accepted_by_hook(tree, subject), with_hooks=True)
         else:
-            self._commit(f"Finish {subject}", with_hooks=True)
+            self._commit_as_finished(subject)
         mistakes.refuse_botched_merge(tree.git, self.place)
 
     def changes(self) -> Changes:
@@ -176,6 +174,8 @@ class Worktree:
         done = git.using(_PLAIN_MERGE).attempt("merge", *_PLAINLY, commit)
         if operation_in(tree.git_dir).name:
             git.attempt("checkout", commit, "--", literal(self._tasks_path))
+            # An integrator's `git commit --no-edit` takes it from there.
+            (tree.git_dir / "MERGE_MSG").write_text(tree.messages.best(_MERGE_MESSAGE))
             if unmerged := tuple(status_of(git).unmerged):
                 self._update(conflicts=unmerged)
                 return unmerged
@@ -211,7 +211,7 @@ class Worktree:
         if left := [path for path in unmerged if tree.read(path) == untouched.get(path, b"")]:
             raise Mistake(f"the integrator left {', '.join(left[:5])} unresolved")
         commits.stage(tree.git, unmerged)
-        message = "Merge the work that has landed\n"
+        message = tree.messages.best(_MERGE_MESSAGE)
         # As for a developer, we commit only if it has not.
         left_out = () if operation_in(tree.git_dir).name else status_of(tree.git).changed
         head = commits.commit_all(
@@ -269,6 +269,10 @@ class Worktree:
             folder=str(tree.folder), has_worktree=True, start=head, local_files=local_files
         )
         return tree
+
+    def _commit_as_finished(self, subject: str) -> None:
+        message = self._opened().messages.best(f"Finish {subject}", kind="feat")
+        self._commit(message, with_hooks=True)
 
     def _commit(self, message: str | None, *, with_hooks: bool = False) -> None:
         """With no `message`, what is uncommitted stays so. Either way nothing barred stays in."""

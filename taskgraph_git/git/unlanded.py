@@ -1,0 +1,62 @@
+"""Whether a task's work is on the user's branch."""
+
+from taskgraph_git.git.command import Git, literal
+from taskgraph_git.git.trees import changed_paths, differ_in_code, merge_trees
+from taskgraph_git.tasks import running
+from taskgraph_git.tasks.graph import Graph
+from taskgraph_git.tasks.jsontext import Json
+from taskgraph_git.tasks.project import Project
+
+_MOST_SQUASHES = 50
+_MOST_PATHS = 200
+
+
+def has_landed(git: Git, base: str, head: str, branch: str, tasks_path: str) -> bool:
+    """Also if it was squashed or picked."""
+    if git.is_ancestor(head, branch):
+        return True
+    if git.commit_id(head) is None:
+        return False
+    paths = [path for path in changed_paths(git, base, head) if path != tasks_path]
+    if not paths:
+        return False
+    touching = ("--first-parent", "--reverse", f"{base}..{branch}", "--")
+    later = git("rev-list", *touching, *map(literal, paths[:_MOST_PATHS])).split()
+    for commit in later[:_MOST_SQUASHES]:
+        tree, conflicts = merge_trees(git, commit, head)
+        if not (conflicts or differ_in_code(git, commit, tree, tasks_path)):
+            return True
+    return False
+
+
+def done_but_unlanded(project: Project, graph: Graph) -> dict[str, str]:
+    """The tasks that a person has set to done while their work is on a branch, with its name."""
+    found = {}
+    for journal, ref in running.readable_journals(project.state_dir):
+        task = graph.locate(ref) if journal.get("branch") and ref.tag == graph.tag else None
+        if task and task.status == "done" and _holds_unlanded_work(project, journal):
+            found[task.id] = str(journal["branch"])
+    return found
+
+
+def held_back(project: Project, graph: Graph) -> set[str]:
+    """The tasks and subtasks that would start without such work."""
+    unlanded = done_but_unlanded(project, graph)
+    found = set()
+    for task in graph.walk() if unlanded else ():
+        needed = filter(None, map(graph.find, task.dependencies))
+        if any(other.top.id in unlanded for other in needed):
+            found.add(task.id)
+    return found
+
+
+def _holds_unlanded_work(project: Project, journal: Json) -> bool:
+    if journal.get("landed") or project.checkout is None:
+        return False
+    if journal.get("claimed") or journal.get("has_loose_work"):
+        return True
+    git, base = Git(project.checkout), journal.get("base")
+    head = git.commit_id(f"refs/heads/{journal['branch']}")
+    if not (base and head):
+        return False
+    return not has_landed(git, base, head, "HEAD", project.tasks_path_in_git)
