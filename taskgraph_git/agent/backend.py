@@ -41,6 +41,7 @@ class Request:
     confinement: Confinement | None = None
     # The variables that its commands must not see. It gets those that it needs itself.
     withheld: tuple[str, ...] = ()
+    stop_file: Path | None = None  # It is interrupted when this appears.
     # The rest is for the ledger. `task` pays, and `task_id` is what is worked on.
     task: TaskRef | None = None
     task_id: str = ""

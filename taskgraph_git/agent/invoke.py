@@ -111,7 +111,7 @@ class Agents:
         if request.task:
             self.run.has_unrecorded_spend = True
         session = None
-        if request.reuses_sessions:
+        if request.reuses_sessions or request.resume:
             session = "resumed" if request.resume else "fresh"
         return self.run.emit(
             "agent_started",
@@ -171,6 +171,7 @@ class _Watch:
         self._agent, self._reader = log.stem, LogReader(log)
         self._began = self._quiet_since = time.monotonic()
         self.transcript = backend.transcript(request)
+        self._stop_file = request.stop_file
         self.stopped = ""
         self._is_extra_usage = False
 
@@ -181,7 +182,7 @@ class _Watch:
     def should_stop(self) -> bool:
         self.read()
         limit = self._run.settings.timeout_ms
-        if self._run.interrupted.is_set():
+        if self._run.interrupted.is_set() or (self._stop_file and self._stop_file.exists()):
             self.stopped = INTERRUPTED
         elif self._is_extra_usage and not self._run.has_cap:
             self.stopped = EXTRA_USAGE

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from taskgraph_git.git.command import Git
+from taskgraph_git.git.trees import changed_paths
 from taskgraph_git.tasks import marks
 from taskgraph_git.tasks.graph import Task
 
@@ -48,17 +49,20 @@ def commits_of(git: Git, task: Task) -> list[Commit]:
 
 def landed_spans(git: Git, task: Task) -> list[Span] | None:
     """What it has landed since it was last undone, oldest first. None if no commit names it."""
-    spans: list[Span] = []
+    commits: list[_Logged] = []
     merged: set[str] = set()
     for commit, is_revert in _with_trailer(git, task):
         if is_revert:
             break
-        for each in (commit, *_named_by(git, commit)):
-            if each.parents and each.id not in merged:
-                spans.append(Span(each.parents[0], each.id))
+        commits += [commit, *_named_by(git, commit)]
         if commit.parents[1:]:
             merged.update(git("rev-list", "..".join(commit.parents[:2])).split())
-    return _joined(list(dict.fromkeys(spans[::-1]))) or None
+    spans = (Span(c.parents[0], c.id) for c in commits[::-1] if c.parents and c.id not in merged)
+    return _joined(list(dict.fromkeys(spans))) or None
+
+
+def files_in_spans(git: Git, spans: list[Span], tasks_path: str) -> list[str]:
+    return sorted({path for span in spans for path in changed_paths(git, *span)} - {tasks_path})
 
 
 def _joined(spans: list[Span]) -> list[Span]:
@@ -85,11 +89,13 @@ def _with_trailer(git: Git, task: Task) -> Iterator[tuple[_Logged, bool]]:
     searches = [f"--grep={text}" for text in (*(f"({key})" for key in keys), f"Task: {task.id}")]
     for commit in _log(git, "--no-walk=unsorted", "--stdin", "-F", *searches, stdin=recent):
         if found := wanted.search(commit.body):
-            yield commit, found[1] == marks.REVERTS_TASK
+            # A record of several tasks names the commits of each below its trailer.
+            own_part = commit.body[found.end() :].partition(f"\n{marks.TASK}")[0]
+            yield commit._replace(body=own_part), found[1] == marks.REVERTS_TASK
 
 
 def _named_by(git: Git, record: _Logged) -> list[_Logged]:
-    """A sequential run's record names its commits, or as a range. Newest first."""
+    """A record names the commits one by one, or as a range. Newest first."""
     names = _NAMED.findall(record.body)[::-1]
     return (
         _log(git, "--no-walk=unsorted", "--no-merges", "--ignore-missing", *names) if names else []

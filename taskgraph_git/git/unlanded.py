@@ -39,14 +39,17 @@ def done_but_unlanded(project: Project, graph: Graph) -> dict[str, str]:
     return found
 
 
-def held_back(project: Project, graph: Graph) -> set[str]:
-    """The tasks and subtasks that would start without such work."""
+def held_back(project: Project, graph: Graph, *, in_whole: bool = False) -> set[str]:
+    """The tasks and subtasks that would start without such work.
+
+    Where tasks are worked on `in_whole`, one also waits for what its open subtasks need.
+    """
     unlanded = done_but_unlanded(project, graph)
     found = set()
     for task in graph.walk() if unlanded else ():
         needed = filter(None, map(graph.find, task.dependencies))
-        if any(other.top.id in unlanded for other in needed):
-            found.add(task.id)
+        if not task.finished and any(other.top.id in unlanded for other in needed):
+            found.add(task.top.id if in_whole else task.id)
     return found
 
 

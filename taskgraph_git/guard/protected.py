@@ -8,13 +8,10 @@ from collections.abc import Iterator, Sequence
 from taskgraph_git.agent.backends import backend_for
 from taskgraph_git.git.hooks import Hooks
 from taskgraph_git.guard.check_command import ChangedScripts
+from taskgraph_git.guard.weakened_tests import deleted_tests
 from taskgraph_git.run.run import Run
 
 _HOOKS = (".husky/**", ".githooks/**", ".pre-commit-config.y*ml", "lefthook.y*ml", ".lefthook*")
-_TEST_FILE = re.compile(
-    r"(^|/)(tests?|__tests__|specs?)/|(^|/)(test_[^/]*|tests?\.\w+|conftest\.py)$"
-    r"|[._-](test|spec)s?\.\w+$|[a-z](Test|Spec)s?\.\w+$"
-)
 
 
 class Protected:
@@ -22,6 +19,7 @@ class Protected:
         project = run.project
         assert project.checkout
         self._git, self._check = run.git(project.checkout), check or ""
+        self._notify = run.settings.notify_command or ""  # No sandbox confines it.
         self._root = project.root.relative_to(project.checkout).as_posix()
         ours = (project.config_path, project.task_masters_config, project.folder / "prices.json")
         self._globs = {
@@ -36,13 +34,15 @@ class Protected:
 
     def changed(self, base: str, head: str, paths: Sequence[str], asked: str) -> dict[str, str]:
         """What was done to each of the changed `paths` that the task's text does not name."""
-        found = dict.fromkeys(self._deleted_tests(base, head, paths), "a test, was deleted")
+        found = dict.fromkeys(deleted_tests(self._git, base, head, paths), "a test, was deleted")
         for what, globs in self._globs.items():
             patterns = [_as_pattern(glob) for glob in globs]
             matching = (path for path in paths if any(each.fullmatch(path) for each in patterns))
             found |= dict.fromkeys(matching, f"{what}, was changed")
         for path in ChangedScripts(self._git, base, head, paths).run_by(self._check, self._root):
             found[path] = "a part of the check, was changed"
+        for path in ChangedScripts(self._git, base, head, paths).run_by(self._notify, self._root):
+            found[path] = "a part of loop.notifyCommand, was changed"
         return {path: what for path, what in found.items() if not _is_named(path, asked)}
 
     def _forms_of(self, glob: str) -> Iterator[str]:
@@ -51,18 +51,6 @@ class Protected:
         is_anywhere = "/" not in glob.strip().rstrip("/")
         full = posixpath.normpath(posixpath.join(self._root, "**" if is_anywhere else "", name))
         yield from (full, f"{full}/**")
-
-    def _deleted_tests(self, base: str, head: str, paths: Sequence[str]) -> Iterator[str]:
-        tests = set(filter(_TEST_FILE.search, paths))
-        if not tests:
-            return
-        listing = ("diff-tree", "-r", "-z", "-M", "--name-status", "--diff-filter=DR", base, head)
-        words = iter(self._git.paths(*listing))
-        for status in words:
-            path = next(words)
-            is_still_a_test = status[0] == "R" and _TEST_FILE.search(next(words))
-            if path in tests and not is_still_a_test:
-                yield path
 
 
 def _as_pattern(glob: str) -> re.Pattern[str]:

@@ -6,6 +6,7 @@ from collections.abc import Collection, Mapping
 
 from taskgraph_git.git.operations import operation_in
 from taskgraph_git.git.status import status_of
+from taskgraph_git.git.unlanded import held_back
 from taskgraph_git.loop.context import Context
 from taskgraph_git.loop.lifecycle import SET_ASIDE
 from taskgraph_git.loop.limits import Limits
@@ -50,9 +51,14 @@ class Backlog:
         active: Collection[Work],
         landing: Collection[TaskRef],
     ) -> list[Task]:
+        self._forget_what_was_recalled(works)
         tried = self._tried_in(graph)
         skip = {key for key, work in tried.items() if not self._may_go_on(work, graph.get(key))}
         skip |= self._options.left_to_others(graph)
+        if any(graph.get(task_id).status == "done" for task_id in works):
+            skip |= held_back(
+                self._context.run.project, graph, in_whole=not self._options.mode.in_place
+            )
         if self._options.mode.in_place:
             unit = None if active else self._next_in_place(graph, works, skip)
             return [unit] if unit else []
@@ -75,6 +81,13 @@ class Backlog:
         self._freed.update(freed)
         self._retries.update(freed)
         return bool(freed)
+
+    def _forget_what_was_recalled(self, works: Mapping[str, Work]) -> None:
+        recalled = {work.name for work in works.values() if work.is_recalled}
+        for key, work in list(self._tried.items()):
+            if work.name in recalled:
+                del self._tried[key]
+                self._limits.allow_one_more()
 
     def _may_be_freed(self, work: Work) -> bool:
         is_waiting = work.hold is Hold.OBSTRUCTED and work.name not in self._freed

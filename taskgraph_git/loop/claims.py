@@ -43,9 +43,10 @@ class FileClaims:
             work = self._journals.by_task(graph).get(unit.top.id)
             if work and (work.claimed or is_locked(self._path(work))):
                 return None
-            if work and work.branch is None and self._branches is not None:
-                self._journals.remove(work)  # What a sequential run began is on the branch.
-                work = None
+            # What a sequential run began is on the user's branch.
+            if work and not work.has_branch and (work.branch is None) != (self._branches is None):
+                self._journals.remove(work)
+                work = work.begun_as(self._journals.new(unit.top, self._branches))
             work = work or self._journals.new(unit.top, self._branches)
             if not self._hold(work, unit.top):
                 return None

@@ -16,7 +16,9 @@ from taskgraph_git.loop.reports import Report
 from taskgraph_git.loop.step import Result, Step
 from taskgraph_git.loop.work import Work
 from taskgraph_git.run.run import Run
+from taskgraph_git.spend.stories import Stories
 from taskgraph_git.tasks.graph import Graph
+from taskgraph_git.tasks.running import Changes
 from taskgraph_git.workspace.base import Workspace
 from taskgraph_git.workspace.in_place import InPlace
 from taskgraph_git.workspace.pool import Pool
@@ -40,6 +42,7 @@ class Context:
     protected: Protected | None
     # The user's ignored files that hold secrets.
     private_files: Sequence[str]
+    stories: Stories
 
     def graph(self) -> Graph:
         """The tasks as they stand, running ones included."""
@@ -98,7 +101,8 @@ class Job:
         return backend.placeholder_rules(request.site.folder) if self.run.sandbox else []
 
     def _invoke(self, request: Request) -> Outcome:
-        outcome = self.context.agents.invoke(request)
+        changes = Changes(self.run.project.state_dir, self.work.name, self.work.prior)
+        outcome = self.context.agents.invoke(replace(request, stop_file=changes.stop_file))
         self.result.outcomes.append(outcome)
         if outcome.receipt:
             self.note(Event(Kind.PAID, values=dict([outcome.receipt])))

@@ -2,24 +2,30 @@
 
 from dataclasses import replace
 
-from taskgraph_git.agent.backend import Outcome, OutcomeKind
+from taskgraph_git.agent.answers import lesson_in, question_in
+from taskgraph_git.agent.backend import Outcome, OutcomeKind, Request, Session
 from taskgraph_git.agent.backends import backend_for
 from taskgraph_git.agent.prompting import instructions, with_data
 from taskgraph_git.config import Settings
 from taskgraph_git.loop.context import Job
 from taskgraph_git.loop.events import Event, Kind
 from taskgraph_git.loop.finishing import fault_in_finished_work, touched_protected
+from taskgraph_git.loop.handover import LESSON_KEPT, handover_for
 from taskgraph_git.loop.options import Options
 from taskgraph_git.loop.reports import subtask_event, verdict_in
 from taskgraph_git.loop.step import Resumable
 from taskgraph_git.loop.work import Work
 from taskgraph_git.run.commands import Site
 from taskgraph_git.spend.bands import Setup, setup_for
+from taskgraph_git.tasks import edits, notes
 from taskgraph_git.tasks.fields import OPEN
+from taskgraph_git.tasks.file import TasksFile
 from taskgraph_git.tasks.graph import Graph, Task
 from taskgraph_git.tasks.running import parts_of
 from taskgraph_git.tasks.scores import Scores
 from taskgraph_git.workspace.base import Harm, Mistake
+
+_ANSWER_KEPT = 4000
 
 
 def developer_setup(score: float | None, options: Options, settings: Settings) -> Setup:
@@ -35,9 +41,11 @@ def develop(job: Job) -> Event:
     before = context.graph()
     task = before.locate(work.ref) if work.has_task else None
     score = _score_of(job, task)
-    setup = developer_setup(score, context.options, job.run.settings)
-    outcome = _run(job, job.workspace.enter().with_env(report.variables), setup, score)
+    setup = Setup(work.model).over(developer_setup(score, context.options, job.run.settings))
+    outcome = _run(job, job.workspace.enter().with_env(report.variables), setup, score, task)
 
+    if task and outcome.succeeded:
+        job.run.emit("answered", task=work.ref, text=outcome.answer.strip()[:_ANSWER_KEPT])
     mistake = _repair(job)  # First, because a commit of ours on top would forbid any rewriting.
     after = _take_in(job, before)
     task = (after.locate(work.ref) or task) if work.has_task else None
@@ -55,6 +63,8 @@ def develop(job: Job) -> Event:
         job.result.resumable = _resumable(job, outcome, setup)
     if mistake:
         return mistake
+    if verdict and verdict.kind in (Kind.FINISHED, Kind.SUBTASK_ENDED):
+        _keep_lesson(job, outcome.answer)
     if verdict and verdict.kind is Kind.FINISHED and not job.harm:
         verdict = replace(verdict, needs_no_changes=report.folder.no_changes.exists())
         return fault_in_finished_work(job, verdict.needs_no_changes) or verdict
@@ -62,7 +72,9 @@ def develop(job: Job) -> Event:
     changes = None if work.branch else job.workspace.changes()
     if changes and (objection := touched_protected(job, changes)):
         return objection
-    return verdict or _without_a_report(work, outcome)
+    if verdict is None and _is_worth_a_reminder(job, outcome, progressed):
+        return Event(Kind.FORGOT_REPORT, _denied(outcome), setup=setup)
+    return verdict or _without_a_report(work, outcome, progressed)
 
 
 def _repair(job: Job) -> Event | None:
@@ -81,7 +93,7 @@ def _score_of(job: Job, task: Task | None) -> float | None:
     return Scores(job.run.project, task.graph).of(parts_of(task).get(job.work.unit, task))
 
 
-def _run(job: Job, site: Site, setup: Setup, score: float | None) -> Outcome:
+def _run(job: Job, site: Site, setup: Setup, score: float | None, task: Task | None) -> Outcome:
     options, assignment, work = job.context.options, job.assignment, job.work
     prompt = with_data(
         job.context.developer_instructions,
@@ -90,19 +102,43 @@ def _run(job: Job, site: Site, setup: Setup, score: float | None) -> Outcome:
         task=assignment.task,
         part_of=assignment.part_of,
         depends_on=assignment.depends_on,
+        **handover_for(job, task, site) if task else {},
         earlier_attempt=work.last_answer,
+        last_try_failed_because=work.setback,
         feedback=work.feedback,
     )
     request = job.step.request(prompt, site, setup)
     request = replace(request, score=score, reuses_sessions=options.reuse_session)
-    previous = job.step.resumable
-    if previous and previous.setup == setup:
-        resumed = f"{instructions('resumed')}\n{prompt}"
-        outcome = job.invoke(replace(request, resume=previous.session, prompt=resumed))
+    if resumed := _resumed(job, request):
+        outcome = job.invoke(resumed)
         if outcome.kind is not OutcomeKind.NO_SESSION:
             return outcome
         job.result.outcomes.clear()
     return job.invoke(request)
+
+
+def _resumed(job: Job, request: Request) -> Request | None:
+    work, previous = job.work, job.step.resumable
+    if work.session and work.strikes.reminder == request.setup:
+        prompt = with_data(instructions("reminder"), task=job.assignment.task)
+        return replace(request, resume=Session(*work.session), prompt=prompt)
+    if previous and previous.setup == request.setup:
+        prompt = f"{instructions('resumed')}\n{request.prompt}"
+        return replace(request, resume=previous.session, prompt=prompt)
+    return None
+
+
+def _keep_lesson(job: Job, answer: str) -> None:
+    """On its own task, so that tasks that run side by side never write to the same place."""
+    lesson = " ".join(lesson_in(answer).split())[:LESSON_KEPT]
+
+    def add(file: TasksFile) -> None:
+        task = file.locate(job.work.ref)
+        if task and lesson not in task.text("details"):
+            edits.add_note(task, notes.LEARNED + lesson, by_agent=True)
+
+    if lesson:
+        job.context.records.edit(add)
 
 
 def _take_in(job: Job, before: Graph) -> Graph:
@@ -136,18 +172,39 @@ def _iteration_event(outcome: Outcome, progressed: bool) -> Event:
     if outcome.was_an_attempt:
         account = outcome.answer if outcome.succeeded else f"Stopped: {outcome.error}"
     error = outcome.error if outcome.failed else ""
-    return Event(Kind.ITERATED, error, account, outcome=outcome.kind, progressed=progressed)
+    event = Event(Kind.ITERATED, error, account, outcome=outcome.kind, progressed=progressed)
+    return replace(event, session=outcome.session if outcome.was_an_attempt else None)
 
 
-def _without_a_report(work: Work, outcome: Outcome) -> Event:
+def _is_worth_a_reminder(job: Job, outcome: Outcome, progressed: bool) -> bool:
+    """It has done work and said nothing of it, and its session knows what that was."""
+    work = job.work
+    if work.strikes.was_reminded or not (work.has_task and _can_be_resumed(job, outcome)):
+        return False
+    if outcome.said("loop-blocked") is not None:
+        return False
+    return progressed or (job.workspace.has_loose_changes() and not question_in(outcome.answer))
+
+
+def _without_a_report(work: Work, outcome: Outcome, progressed: bool) -> Event:
     if not work.has_task and (reason := outcome.said("loop-complete")) is not None:
         return Event(Kind.FINISHED, reason, status="done")
     if (reason := outcome.said("loop-blocked")) is not None:
+        if question := question_in(reason):
+            return Event(Kind.ASKED, notes.ASKS + question)
         return Event(Kind.GAVE_UP, f"the agent is blocked: {reason[:500] or 'it gave no reason'}")
     if outcome.kind is OutcomeKind.ERROR:
         return Event(Kind.AGENT_FAILED, outcome.error)
+    # After work, a question is mostly an offer to do more.
+    is_stuck = work.has_task and outcome.succeeded and not progressed
+    if is_stuck and (question := question_in(outcome.answer)):
+        return Event(Kind.ASKED, f"{notes.ASKS}{question} {_denied(outcome)}".strip())
+    return Event(Kind.NO_REPORT, _denied(outcome))
+
+
+def _denied(outcome: Outcome) -> str:
     denied = ", ".join(outcome.denied[:3])
-    return Event(Kind.NO_REPORT, denied and f"(denied: {denied})")
+    return denied and f"(denied: {denied})"
 
 
 def _has_more(graph: Graph, task: Task | None, verdict: Event | None) -> bool:
@@ -159,8 +216,13 @@ def _has_more(graph: Graph, task: Task | None, verdict: Event | None) -> bool:
 
 
 def _resumable(job: Job, outcome: Outcome, setup: Setup) -> Resumable | None:
-    has_room = outcome.context_tokens < job.run.settings.resume_max_context_tokens
-    is_wanted = job.context.options.mode.reuses_sessions and not job.run.is_wholly_confined
-    if is_wanted and has_room and outcome.succeeded and outcome.session:
+    is_wanted = job.context.options.mode.reuses_sessions
+    if is_wanted and outcome.session and _can_be_resumed(job, outcome):
         return Resumable(outcome.session, setup)
     return None
+
+
+def _can_be_resumed(job: Job, outcome: Outcome) -> bool:
+    has_room = outcome.context_tokens < job.run.settings.resume_max_context_tokens
+    is_kept = outcome.session is not None and not job.run.is_wholly_confined
+    return has_room and is_kept and outcome.succeeded

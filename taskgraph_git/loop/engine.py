@@ -28,6 +28,7 @@ from taskgraph_git.loop.selection import iteration_limit
 from taskgraph_git.loop.store import Journals
 from taskgraph_git.loop.work import Work
 from taskgraph_git.run.run import Ending, Run
+from taskgraph_git.spend.stories import Stories
 from taskgraph_git.tasks import disk
 from taskgraph_git.tasks.claims import try_lock
 from taskgraph_git.workspace.included import files_with_secrets
@@ -105,6 +106,7 @@ def _context(agents: Agents, options: Options, branch: str | None) -> Iterator[C
             instructions,
             protected,
             private_files,
+            Stories(run.project, run.view),
         )
 
 

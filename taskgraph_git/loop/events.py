@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 from enum import StrEnum, auto
 from typing import Any
 
-from taskgraph_git.agent.backend import OutcomeKind
+from taskgraph_git.agent.backend import OutcomeKind, Session
 from taskgraph_git.loop.work import Strikes
+from taskgraph_git.spend.bands import Setup
 from taskgraph_git.tasks.graph import TaskRef
 from taskgraph_git.tasks.jsontext import Json
 from taskgraph_git.workspace.base import Place
@@ -35,6 +36,7 @@ class Kind(StrEnum):
     FINISHED = auto()
     SUBTASK_ENDED = auto()
     NO_REPORT = auto()
+    FORGOT_REPORT = auto()
     AGENT_FAILED = auto()
     GAVE_UP = auto()
     ASKED = auto()
@@ -68,7 +70,8 @@ class Kind(StrEnum):
     APPROVED = auto()
     REOPENED = auto()
     DISCARDED = auto()
-    UNDONE = auto()
+    SIGNED_OFF = auto()
+    RETRIED = auto()
 
 
 @dataclass(frozen=True)
@@ -99,3 +102,5 @@ class Event:
     commits: int = 0
     needs_no_changes: bool = False
     is_recorded: bool = False
+    session: Session | None = None
+    setup: Setup = field(default_factory=Setup)

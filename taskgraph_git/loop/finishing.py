@@ -1,6 +1,7 @@
 """What stands between a developer's "done" and the check."""
 
 from taskgraph_git.loop.context import Job
+from taskgraph_git.loop.description import describe, left_out
 from taskgraph_git.loop.events import Event, Kind
 from taskgraph_git.workspace.base import Changes, Mistake
 from taskgraph_git.workspace.in_place import InPlace
@@ -14,22 +15,26 @@ def fault_in_finished_work(
     """Commit it if need be. A person's approval answers every doubt, but no mistake."""
     work, workspace = job.work, job.workspace
     try:
+        if work.branch and work.is_finished:
+            job.worktree.finish_parked_work(job.assignment.subject)
         workspace.finish(job.assignment.subject)
     except Mistake as mistake:
         return Event(Kind.MISTAKE, str(mistake))
     if is_approved:
         if isinstance(workspace, InPlace) and workspace.branch:
             workspace.branch.reinstate(job.assignment.subject)
+        describe(job, workspace.changes())
         return None
     # In a worktree all is committed by now, and a stash may be meant, so it is asked only once.
     was_asked = work.branch and Kind.MISPLACED_WORK in work.strikes.warnings
     if not was_asked and (problem := workspace.misplaced_work()):
         return Event(Kind.MISPLACED_WORK, problem)
     changes = workspace.changes()
+    describe(job, changes)
     if changes is None:
         return None
     # With nothing to judge it, uncommitted work in the user's checkout is theirs to commit.
-    is_uncommitted = not work.gated and _left_out(job)
+    is_uncommitted = not work.gated and left_out(job)
     if not (changes.paths or is_uncommitted or needs_no_changes):
         return _changed_nothing(job)
     return touched_protected(job, changes) or _left_files_out(job, changes)
@@ -74,15 +79,8 @@ def _changed_nothing(job: Job) -> Event:
     return Event(Kind.CHANGED_NOTHING, "; ".join(["it has changed nothing", *seen]), advice)
 
 
-def _left_out(job: Job) -> list[str]:
-    """Without the files on which the user is working."""
-    place = job.workspace.place
-    users = set(place.users_files)
-    return [path for path in place.leftovers if path not in users]
-
-
 def _left_files_out(job: Job, changes: Changes) -> Event | None:
-    work, leftovers = job.work, _left_out(job)
+    work, leftovers = job.work, left_out(job)
     if not leftovers:
         return None
     names = ", ".join(leftovers[:_MOST_NAMED])

@@ -6,6 +6,7 @@ from taskgraph_git.agent.backend import OutcomeKind
 from taskgraph_git.agent.prompting import instructions, with_data
 from taskgraph_git.git.command import literal
 from taskgraph_git.loop.context import Job
+from taskgraph_git.loop.description import describe
 from taskgraph_git.loop.events import Event, Kind
 from taskgraph_git.loop.finishing import objection_to
 from taskgraph_git.tasks import marks
@@ -30,6 +31,7 @@ def integrate(job: Job) -> Event:
         task=job.assignment.task,
         landed=_other_side(job),
         conflicts=conflicts,
+        last_try_failed_because=job.work.setback,
     )
     site = worktree.enter().with_env(report.variables)
     outcome = job.invoke(job.step.request(prompt, site, job.run.settings.role("integrator")))
@@ -45,6 +47,7 @@ def integrate(job: Job) -> Event:
         worktree.abandon_merge()
         return Event(Kind.NOT_RESOLVED, f"conflict in {', '.join(conflicts[:5])}: {mistake}")
     report.merge_edits(worktree)
+    describe(job, worktree.changes())
     return Event(Kind.RESOLVED)
 
 

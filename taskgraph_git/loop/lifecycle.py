@@ -8,8 +8,7 @@ from taskgraph_git.agent.backend import OutcomeKind
 from taskgraph_git.loop.events import Event, Kind
 from taskgraph_git.loop.options import Mode
 from taskgraph_git.loop.work import Action, Hold, Stage, Work
-from taskgraph_git.tasks.fields import OPEN, status_of
-from taskgraph_git.workspace.base import Place
+from taskgraph_git.tasks.fields import FINISHED, OPEN, status_of
 
 _MOST_FAILURES = 3
 _MOST_IDLE_RUNS = 2
@@ -86,12 +85,11 @@ def keeps_journal(work: Work) -> bool:
     """Whether a later run has anything to learn from it."""
     if work.landed or not work.has_task:
         return False
-    if work.hold is Hold.FAILED:
+    is_stopped = work.hold is Hold.WITHDRAWN and work.final_status not in FINISHED
+    if work.hold in SET_ASIDE or work.is_recalled or (is_stopped and work.session):
         return True
     if work.branch:
         return keeps_branch(work)
-    if work.hold in SET_ASIDE:
-        return bool(work.feedback or work.place.own_paths or work.place.leftovers)
     has_begun = work.place.own_paths or work.place.leftovers or (work.gated and work.place.base)
     is_judged_later = work.is_finished or work.owes_check or has_begun
     return bool(work.feedback or work.last_answer or is_judged_later)
@@ -165,6 +163,8 @@ def _resume(work: Work, mode: Mode) -> Work:
 
 
 def _hold(work: Work, hold: Hold, reason: str) -> Work:
+    if hold in (*SET_ASIDE, Hold.ATTENTION):
+        work = replace(work, setback=reason)
     return replace(work, hold=hold, reason=reason, action=Action.RELEASE)
 
 
@@ -182,7 +182,8 @@ def _with_failure(work: Work, reason: str) -> Work:
 
 def _sent_back(work: Work, reason: str) -> Work:
     opening = "It could not be merged" if work.branch else "It is not finished"
-    work = replace(work, stage=Stage.DEVELOP, unit="", feedback=f"{opening}, because {reason}")
+    feedback = f"{opening}, because {reason}"
+    work = replace(work, stage=Stage.DEVELOP, unit="", feedback=feedback, setback="")
     return _with_failure(work, reason)
 
 
@@ -211,6 +212,7 @@ def _claimed(work: Work, event: Event, mode: Mode) -> Work:
         gated=mode.is_gated and work.has_task,
         claimed=True,
         goes_on=False,
+        is_recalled=False,
         hold=None,
         reason="",
     )
@@ -255,7 +257,8 @@ def _subtasks_reported(work: Work, event: Event, mode: Mode) -> Work:
 def _iterated(work: Work, event: Event, mode: Mode) -> Work:
     answers = f"{work.last_answer}\n{event.text}".strip()[-_ANSWER_KEPT:]
     work = replace(
-        _with_strikes(work, last_error=event.reason),
+        _with_strikes(work, last_error=event.reason, reminder=()),
+        session=event.session or work.session,
         last_answer=answers,
         fails_check=False,
         reviewed=False,
@@ -312,7 +315,7 @@ def _closed(work: Work, event: Event, mode: Mode) -> Work:
 @_on(Kind.FINISHED)
 def _finished(work: Work, event: Event, mode: Mode) -> Work:
     work = replace(_with_strikes(work, last_error=""), unit="", feedback="", reason=event.reason)
-    work = replace(work, needs_no_changes=event.needs_no_changes)
+    work = replace(work, needs_no_changes=event.needs_no_changes, setback="")
     if not work.gated:
         return _land(replace(work, final_status=event.status), mode)
     return _review(replace(work, final_status="done"), mode)
@@ -320,14 +323,23 @@ def _finished(work: Work, event: Event, mode: Mode) -> Work:
 
 @_on(Kind.SUBTASK_ENDED)
 def _subtask_ended(work: Work, event: Event, mode: Mode) -> Work:
-    return replace(work, reason=event.reason, feedback="", last_answer="", action=Action.RELEASE)
+    work = replace(work, feedback="", last_answer="", setback="")
+    return replace(work, reason=event.reason, action=Action.RELEASE)
 
 
 @_on(Kind.NO_REPORT)
 def _no_report(work: Work, event: Event, mode: Mode) -> Work:
+    if work.has_task:
+        work = replace(work, setback=f"it ended without setting the status {event.reason}".strip())
     if work.strikes.idle_runs >= _MOST_IDLE_RUNS:
-        reason = f"two runs in a row made no commit and changed no status {event.reason}"
-        return _hold(work, Hold.BLOCKED, reason.strip())
+        reason = f"two runs in a row made no commit and changed no status {event.reason}".strip()
+        if work.strikes.last_failure:
+            reason = f"{reason}, after {work.strikes.last_failure}"
+        return _hold(work, Hold.BLOCKED, reason)
+    return _go_on(work, mode)
+
+
+def _go_on(work: Work, mode: Mode) -> Work:
     work = _develop(work, mode)
     if mode.chooses_each_iteration and not work.hold:
         return replace(work, goes_on=True, action=Action.RELEASE)
@@ -338,7 +350,12 @@ def _no_report(work: Work, event: Event, mode: Mode) -> Work:
 def _agent_failed(work: Work, event: Event, mode: Mode) -> Work:
     if not mode.errors_end_the_run:
         work = _with_failure(work, event.reason)
-    return _no_report(work, event, mode)
+    return _go_on(replace(work, setback=f"it ended in an error: {event.reason}"), mode)
+
+
+@_on(Kind.FORGOT_REPORT)
+def _forgot_report(work: Work, event: Event, mode: Mode) -> Work:
+    return _no_report(_with_strikes(work, reminder=event.setup, was_reminded=True), event, mode)
 
 
 @_on(Kind.GAVE_UP)
@@ -452,14 +469,14 @@ def _proposed(work: Work, event: Event, mode: Mode) -> Work:
 def _resolved(work: Work, event: Event, mode: Mode) -> Work:
     if work.action is Action.INTEGRATE:
         work = _with_strikes(work, integrations=work.strikes.integrations + 1)
-    return _resume(replace(work, stage=Stage.LAND), mode)
+    return _resume(replace(work, stage=Stage.LAND, setback=""), mode)
 
 
 @_on(Kind.NOT_RESOLVED)
 def _not_resolved(work: Work, event: Event, mode: Mode) -> Work:
     """With no reason, the integrator was cut off through no fault of its own."""
     if event.reason:
-        work = _with_failure(work, event.reason)
+        work = _with_failure(replace(work, setback=event.reason), event.reason)
     return _integrate(work)
 
 
@@ -493,9 +510,18 @@ def _discarded(work: Work, event: Event, mode: Mode) -> Work:
     return Work(work.ref, work.name, work.branch)
 
 
-@_on(Kind.UNDONE)
-def _undone(work: Work, event: Event, mode: Mode) -> Work:
-    """The event's place holds the commit that reverts the task."""
-    place = event.place or Place()
-    revert = Work(work.ref, work.name, work.branch, place=place, final_status="pending")
-    return replace(revert, stage=Stage.LAND, reviewed=True)
+@_on(Kind.SIGNED_OFF)
+def _signed_off(work: Work, event: Event, mode: Mode) -> Work:
+    """Their word stands for the developer's and the reviewers', and never for the check."""
+    stage = work.stage if work.is_finished else Stage.REVIEW
+    work = replace(work, stage=stage, unit="", final_status="done", feedback="", reviewed=True)
+    return replace(_approved(work, event, mode), is_approved=True, is_recalled=True)
+
+
+@_on(Kind.RETRIED)
+def _retried(work: Work, event: Event, mode: Mode) -> Work:
+    """What they say is a part of the task from now on, and may name a protected file."""
+    asked = work.asked and f"{work.asked}\n{event.text}"
+    said = event.text and f"A person says: {event.text}"
+    work = _reopened(work, replace(event, text=said), mode)
+    return replace(work, asked=asked, model=event.setup.model or work.model, is_recalled=True)

@@ -117,9 +117,12 @@ def _message(works: Sequence[tuple[Work, str]]) -> str:
     lines = [f"Record {title}", ""]
     for work, subject in works:
         lines.append(subject.strip().rpartition("\n")[2])
-        # Only its own: the user may have committed to the same branch meanwhile.
-        own = work.place.own_commits if work.branch is None else None
-        lines += [f"{marks.COMMITS}{commit}" for commit in own or ()]
+        place = work.place
+        if work.branch is None:
+            # Only its own: the user may have committed to the same branch meanwhile.
+            lines += [f"{marks.COMMITS}{commit}" for commit in place.own_commits or ()]
+        elif work.landed and place.head != place.base:
+            lines.append(f"{marks.COMMITS}{place.base}..{place.head}")
     return "\n".join(lines) + "\n"
 
 

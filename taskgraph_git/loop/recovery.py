@@ -92,7 +92,7 @@ def _wind_down(
         merging = work.place.merging or (work.place.head if work.action in _MERGING else "")
         place = replace(work.place, has_loose_work=True, merging=merging)
         events.append(Event(Kind.MOVED, place=place))
-    if target and _has_landed(target, work):
+    if target and _has_landed(target, work, task):
         events.append(Event(Kind.LANDED))
     elif work.branch is None and task.finished and not work.claimed:
         events.append(Event(Kind.DISCARDED))
@@ -139,11 +139,13 @@ def _last_report(run: Run, records: Records, work: Work) -> list[Event]:
     return [subtask_event(work, statuses), *filter(None, [verdict])]
 
 
-def _has_landed(target: LocalBranch, work: Work) -> bool:
-    if work.landed or not (work.has_branch and work.stage is Stage.LAND):
+def _has_landed(target: LocalBranch, work: Work, task: Task) -> bool:
+    if work.landed or not work.has_branch:
         return False
     head = target.git.commit_id(f"refs/heads/{work.branch}") or work.place.head
-    return target.has_landed(work.place.base, head)
+    is_all_there = task.status == "done" and keeps_branch(work) and not work.place.has_loose_work
+    could_have = work.stage is Stage.LAND or (is_all_there and head != work.place.base)
+    return could_have and target.has_landed(work.place.base, head)
 
 
 def _close(run: Run, records: Records, root: Path, work: Work) -> Work:

@@ -123,6 +123,8 @@ class Report:
 
     def _defer(self, task: Task) -> None:
         self._run.notice(f'"{task.title}" was added while an agent worked, and is deferred.')
+        if self._work.has_task:
+            self._run.emit("proposed", task=self._work.ref, text=task.title)
         task.edit()["status"] = "deferred"
 
     def _take_statuses_out(self, base: TasksFile, theirs: TasksFile) -> None:

@@ -23,7 +23,7 @@ def is_open(task: Task, work: Work | None) -> bool:
 
 
 def iteration_limit(graph: Graph, works: Mapping[str, Work], options: Options) -> int | None:
-    if options.iterations or options.workers:
+    if options.iterations is not None or options.workers:
         return options.iterations
     if options.task_id:
         return 1

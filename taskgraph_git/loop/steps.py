@@ -4,8 +4,9 @@ from collections.abc import Callable
 
 from taskgraph_git.errors import TaskgraphError
 from taskgraph_git.land.checks import Checks
-from taskgraph_git.loop import developer, finishing, integrator, review
+from taskgraph_git.loop import developer, finishing, integrator, qa
 from taskgraph_git.loop.context import Context, Job
+from taskgraph_git.loop.description import describe
 from taskgraph_git.loop.events import Event, Kind
 from taskgraph_git.loop.lifecycle import SET_ASIDE, advance, keeps_branch
 from taskgraph_git.loop.step import Result, Step
@@ -142,6 +143,8 @@ def _release(job: Job) -> Event:
         commits = job.workspace.keep(
             subject, is_finished=work.is_finished, as_it_is=needs_attention
         )
+    if commits and not work.is_finished:
+        describe(job, job.workspace.changes())
     if _leaves_check_failing(job):
         job.note(Event(Kind.LEFT_FAILING))
         job.result.failure = Ending(
@@ -176,8 +179,8 @@ _STEPS: dict[Action, Callable[[Job], Event]] = {
     Action.OPEN: _open,
     Action.DEVELOP: developer.develop,
     Action.CHECK: _check,
-    Action.SCORE: review.score,
-    Action.BRIEF: review.brief,
+    Action.SCORE: qa.score,
+    Action.BRIEF: qa.brief,
     Action.CATCH_UP: _catch_up,
     Action.MERGE_IN: _merge_in,
     Action.INTEGRATE: integrator.integrate,

@@ -40,7 +40,7 @@ class Journals:
         if work.hold is not Hold.ATTENTION or work.claimed or task.status != "review":
             return work
         changes = running.Changes(self._project.state_dir, work.name, work.prior)
-        return replace(work, is_approved=changes.was_typed("", task))
+        return replace(work, is_approved=work.is_approved or changes.was_typed("", task))
 
     def new(self, task: Task, branches: Collection[str] | None) -> Work:
         """With `branches`, the names that are in use, the work gets a branch of its own."""

@@ -1,7 +1,7 @@
 """The state of a task's unlanded work. Its journal holds it, and `lifecycle` changes it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import Any
 
@@ -60,6 +60,9 @@ class Strikes:
     last_failure: str = ""
     last_error: str = ""  # Of the last developer, if it ended in one.
     warnings: tuple[str, ...] = ()  # The kinds of event for which it went back once.
+    # The model and effort of a developer that worked and did not report, until it is reminded.
+    reminder: tuple[str | None, ...] = ()
+    was_reminded: bool = False
 
 
 @dataclass(frozen=True)
@@ -89,12 +92,16 @@ class Work:
     asked: str = ""
     needs_no_changes: bool = False  # So its last developer has said.
     is_approved: bool = False  # A person has looked at it as it is, and wants it to land.
+    is_recalled: bool = False  # A person has approved or retried it since a run gave it back.
+    model: str | None = None  # A person's choice for its developers.
+    session: tuple[str, int] | None = None  # Its last developer's, with the cost so far.
 
     place: Place = field(default_factory=Place)
     obstacles: tuple[str, ...] = ()  # The files that the user's changes may overlap.
     strikes: Strikes = field(default_factory=Strikes)
     feedback: str = ""
     last_answer: str = ""
+    setback: str = ""  # Why the last developer or integrator did not get it done.
 
     # Whether "done" from its agent only means that it is ready for the checks.
     gated: bool = True
@@ -125,6 +132,11 @@ class Work:
     @property
     def is_ending(self) -> bool:
         return self.action in (Action.RELEASE, Action.CLEAN_UP)
+
+    def begun_as(self, fresh: Work) -> Work:
+        """For the other kind of run, which takes over only what agents are to be told."""
+        told = ("feedback", "last_answer", "setback", "model", "is_recalled")
+        return replace(fresh, **{name: getattr(self, name) for name in told})
 
     def is_for_another(self, branch: str | None, status: str) -> bool:
         """Finished for another branch of the user's, where its task stands in review."""

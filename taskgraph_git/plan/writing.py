@@ -1,6 +1,5 @@
 """Writing and rewriting tasks with the model."""
 
-import hashlib
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -12,21 +11,14 @@ from taskgraph_git.tasks import disk, edits, fields, ids, marks
 from taskgraph_git.tasks.export import task_for_prompt, task_in_brief
 from taskgraph_git.tasks.graph import Graph, Task
 from taskgraph_git.tasks.jsontext import Json
+from taskgraph_git.tasks.marks import PLANNED_FROM, prd_checksum
 from taskgraph_git.tasks.scores import Scores
-
-# A checksum for the name of each PRD that was planned. It stands in the tag's metadata, and in
-# that of the planned tasks, because Task Master replaces the tag's.
-_PLANNED_FROM = "plannedFrom"
-
-
-def _checksum(text: str) -> str:
-    return hashlib.sha256(text.strip().encode()).hexdigest()[:12]
 
 
 def _planned(graph: Graph) -> Json:
     planned: Json = {}
     for raw in (*(task.raw for task in graph.tasks), graph.raw):
-        if isinstance(found := fields.metadata_of(raw).get(_PLANNED_FROM), dict):
+        if isinstance(found := fields.metadata_of(raw).get(PLANNED_FROM), dict):
             planned |= found
     return planned if graph.tasks else {}
 
@@ -40,7 +32,7 @@ def _name_of(planner: Planner, prd: Path) -> str:
 def plan_state(planner: Planner, prd: Path) -> str:
     """Whether this PRD is "new", "planned", or "changed" since it was planned."""
     planned = _planned(planner.graph)
-    if _checksum(disk.read_document(prd)) in planned.values():
+    if prd_checksum(disk.read_document(prd)) in planned.values():
         return "planned"
     was_renamed = planned and not any(
         (planner.run.project.root / name).exists() for name in planned
@@ -72,10 +64,10 @@ def parse_prd(
         if force:
             edits.remove_all_tasks(graph)
         tasks = answers.add_tasks(graph, answer["tasks"])
-        source = {name: _checksum(text)}
-        fields.own_metadata(graph.edit())[_PLANNED_FROM] = planned | source
+        source = {name: prd_checksum(text)}
+        fields.own_metadata(graph.edit())[PLANNED_FROM] = planned | source
         for task in tasks:
-            fields.own_metadata(task.edit())[_PLANNED_FROM] = dict(source)
+            fields.own_metadata(task.edit())[PLANNED_FROM] = dict(source)
         return tasks
 
     data = {"prd": text, **_context(old), "number_of_tasks": number}

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import sys
 import threading
 import time
 from collections.abc import Iterable, Iterator
@@ -90,7 +91,8 @@ class Run:
             processes.watchdog(watchdog, [str(self.project.root), self.id], holding=watched),
         ):
             self._prepare_logs()
-            self.emit("run_started", command=command, tag=self.tag, budget=self.budget)
+            typed = [self.secrets.mask(word) for word in sys.argv[1:]]
+            self.emit("run_started", command=command, tag=self.tag, budget=self.budget, typed=typed)
             try:
                 yield
             except TaskgraphError as error:

@@ -93,6 +93,11 @@ class TaskView:
     commits: int = 0
     will_retry: bool = False
     needs_attention: bool = False
+    answer: str = ""  # Of its last developer.
+    findings: list[str] | None = None  # Of the last round of review.
+    files: list[str] | None = None
+    # What a person should look at, by flag: the files or titles concerned.
+    flags: dict[str, list[str]] = field(default_factory=dict)
 
     def answers_to(self, ref: TaskRef) -> bool:
         return self.ref.uid == ref.uid and bool(ref.uid or self.ref.title == ref.title)
@@ -104,6 +109,11 @@ class TaskView:
     @property
     def turns(self) -> int:
         return sum(agent.turns for agent in self.agents)
+
+    @property
+    def was_worked_on(self) -> bool:
+        """False if it was only planned."""
+        return self.ended is not None or any(agent.role != "planner" for agent in self.agents)
 
     @property
     def first_time(self) -> bool:
@@ -121,6 +131,7 @@ class RunView:
         self.id = run_id
         self.command = "loop"
         self.tag = ""
+        self.typed: list[str] = []  # The arguments that started it.
         self.started = self.latest = 0.0
         self.budget: int | None = None
         self.max_cost: int | None = None
@@ -203,6 +214,7 @@ class RunView:
     def _on_run_started(self, event: Json) -> None:
         self.command, self.tag = str(event["command"]), str(event["tag"])
         self.budget = _whole(event.get("budget"))
+        self.typed = _texts(event.get("typed", ()))
 
     def _on_loop_started(self, event: Json) -> None:
         self.workers = int(event["workers"])
@@ -219,6 +231,24 @@ class RunView:
 
     def _on_flaky(self, event: Json) -> None:
         self.flaky_checks += 1
+        for task in self.tasks.values():
+            if task.phase == "checking":
+                task.flags["flaky-check"] = [str(event["command"])]
+
+    def _on_answered(self, event: Json) -> None:
+        self._task(event).answer = str(event["text"])
+
+    def _on_proposed(self, event: Json) -> None:
+        self._task(event).flags.setdefault("new-tasks", []).append(str(event["text"]))
+
+    def _on_changed(self, event: Json) -> None:
+        task = self._task(event)
+        # A branch is described whole each time, and work in the checkout by subtask.
+        earlier = TaskView(task.ref, 0) if self.workers else task
+        task.files = sorted({*(earlier.files or ()), *_texts(event["files"])})
+        for flag, key in (("tests-removed", "removedTests"), ("tests-skipped", "skippedTests")):
+            task.flags[flag] = sorted({*earlier.flags.get(flag, ()), *_texts(event[key])})
+        task.flags["files-left-out"] = _texts(event["leftOut"])
 
     def _on_task_started(self, event: Json) -> None:
         task = self._task(event)
@@ -231,6 +261,7 @@ class RunView:
     def _on_reviewed(self, event: Json) -> None:
         if event["score"] is not None:
             self._task(event).scores.append(float(event["score"]))
+            self._task(event).findings = _texts(event.get("findings", ()))
 
     def _on_task_ended(self, event: Json) -> None:
         task = self._task(event)
@@ -300,3 +331,7 @@ def _ref_in(event: Json) -> TaskRef:
 
 def _whole(value: Any) -> int | None:
     return None if value is None else int(value)
+
+
+def _texts(values: Any) -> list[str]:
+    return [str(value) for value in values]

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from typing import Any
-lazy from hashlib import blake2s
+lazy from hashlib import blake2s, sha256
 
 from taskgraph_git.tasks import ids
 from taskgraph_git.tasks.fields import metadata_of, own_metadata, text_of
@@ -15,6 +15,9 @@ FORMERLY = "formerly"
 HIGHEST_ID = "highestId"
 # The tag's mark again, on a task, because Task Master replaces a tag's metadata.
 HIGHEST_TASK_ID = "highestTaskId"
+# A checksum for the name of each PRD that was planned. It stands in the tag's metadata, and in
+# that of the planned tasks, because Task Master replaces the tag's.
+PLANNED_FROM = "plannedFrom"
 # A change to these is no change to the task.
 KEYS = ("uid", FORMERLY, HIGHEST_TASK_ID)
 # The lines of a commit message that tie it to a task.
@@ -24,6 +27,10 @@ TASK, REVERTS_TASK, COMMITS = TRAILER_STARTS = ("Task: ", "Reverts-Task: ", "Com
 def fingerprint(task: Mapping[str, Any]) -> str:
     text = "\0".join(text_of(task.get(field)).strip() for field in ("title", "description"))
     return blake2s(text.encode(errors="replace"), digest_size=6).hexdigest()
+
+
+def prd_checksum(text: str) -> str:
+    return sha256(text.strip().encode()).hexdigest()[:12]
 
 
 def former_marks(task: Mapping[str, Any]) -> list[str]:

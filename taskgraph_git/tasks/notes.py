@@ -2,12 +2,15 @@
 
 import re
 import time
+from collections.abc import Iterable
 
 from taskgraph_git.tasks.fields import TEXT_FIELDS
 from taskgraph_git.tasks.graph import Task
 
 SET_ASIDE = "Set aside by the loop: "
 _BY_AN_AGENT = "Agent: "
+ASKS = "the agent asks: "
+LEARNED = "Learned: "
 STAMP = r"\[\d{4}-\d\d-\d\d \d\d:\d\d UTC\] "
 # One of theirs goes on until the next note begins.
 _NOT_BY_A_PERSON = rf"{STAMP}({SET_ASIDE}|{_BY_AN_AGENT})(?s:.)*?(?=\n{STAMP}|\Z)"
@@ -21,3 +24,24 @@ def stamped(note: str, *, by_agent: bool) -> str:
 def text_from_people(task: Task) -> str:
     texts = (part.text(field) for part in (task, *task.subtasks) for field in TEXT_FIELDS)
     return "\n".join(re.sub(_NOT_BY_A_PERSON, "", text) for text in texts if text)
+
+
+def notes_on(task: Task) -> list[str]:
+    """Oldest first, without their dates."""
+    return [note.strip() for note in re.split(rf"(?m)^{STAMP}", task.text("details"))[1:]]
+
+
+def why_set_aside(task: Task) -> str:
+    """As the loop last noted it, unless a person has written since."""
+    for note in reversed(notes_on(task)):
+        if not note.startswith(_BY_AN_AGENT):
+            return note.removeprefix(SET_ASIDE) if note.startswith(SET_ASIDE) else ""
+    return ""
+
+
+def lessons_in(tasks: Iterable[Task]) -> list[str]:
+    """Newest first."""
+    start = _BY_AN_AGENT + LEARNED
+    texts = (text for task in tasks if start in (text := task.text("details")))
+    dated = [found for text in texts for found in re.findall(rf"({STAMP}){start}(.*)", text)]
+    return list(dict.fromkeys(lesson for _, lesson in sorted(dated, reverse=True)))

@@ -43,6 +43,7 @@ class Changes:
         self._prior = prior
         # The file cannot show that a person set a status to what it already says.
         self._path = state_dir / "decisions" / f"{name}.json"
+        self.stop_file = self._path.with_suffix(".stop")  # Its agent is not to be waited for.
 
     def was_typed(self, key: str, part: Task) -> bool:
         """Whether a person's `set-status` gave it the status that it has."""
@@ -59,6 +60,7 @@ class Changes:
 
     def forget(self) -> None:
         self._path.unlink(missing_ok=True)
+        self.stop_file.unlink(missing_ok=True)
 
     def _typed(self) -> Json:
         return disk.read_json(self._path) or {}

@@ -95,6 +95,10 @@ class Workspace(Protocol):
         """Whether the last developer committed anything but the tasks file."""
         ...
 
+    def has_loose_changes(self) -> bool:
+        """Whether its agents have changed something, and not committed it."""
+        ...
+
     def after_developer(self, doings: Doings) -> None:
         """Repair at once what cannot wait until it has finished. May raise Mistake or Harm."""
         ...

@@ -99,6 +99,9 @@ class InPlace:
             return before != head
         return differ_in_code(self._git, before, head, self._project.tasks_path_in_git)
 
+    def has_loose_changes(self) -> bool:
+        return not set(self.place.leftovers).issubset(self.place.users_files)
+
     def finish(self, subject: str) -> None:
         """Its commits are on the branch already, unless they are on none."""
         if operation_in(self._project.git_dir).name == "rebase":

@@ -104,6 +104,10 @@ class Worktree:
         before = self.place.before or self.place.base
         return differ_in_code(self._git, before, self._opened().head(), self._tasks_path)
 
+    def has_loose_changes(self) -> bool:
+        tree = self._opened()
+        return bool(commits.loose_files(tree, status_of(tree.git), self.place.local_files))
+
     def after_developer(self, doings: Doings) -> None:
         """Nothing in a worktree reaches the user before it is finished."""
 
@@ -117,6 +121,14 @@ class Worktree:
         else:
             self._commit_as_finished(subject)
         mistakes.refuse_botched_merge(tree.git, self.place)
+
+    def finish_parked_work(self, subject: str) -> None:
+        """For work that a person has approved: its last commit may have passed no hook."""
+        title = self._git("log", "-1", "--no-show-signature", "--format=%s", self.place.head)
+        if title.startswith(_PARKED) and self.place.head != self.place.base:
+            self.open(subject, 1)
+            self.enter()
+            self._commit_as_finished(subject)
 
     def changes(self) -> Changes:
         head = self.place.head

@@ -18,6 +18,9 @@ _DIFF_KEPT = 200_000
 _MOST_SCREENSHOTS = 20
 _IMAGES = (".png", ".jpg", ".jpeg", ".webp", ".gif")
 _ROUNDS_WITHOUT_A_SCORE = 2
+_NO_SCORE = "it gave no score from 0 to 100 in the structured output"
+_MOST_FINDINGS = 20
+_FINDING_KEPT = 1000
 _CUT_OFF = (OutcomeKind.INTERRUPTED, OutcomeKind.BUDGET)
 
 
@@ -66,11 +69,24 @@ def brief(job: Job) -> Event:
 def _judge(job: Job, reviews: tuple[Json, ...]) -> Event:
     average = mean(review["score"] for review in reviews)
     threshold = job.context.options.qa_threshold
-    job.run.emit("reviewed", task=job.work.ref, score=average, threshold=threshold)
+    findings = [job.run.secrets.mask(text)[:_FINDING_KEPT] for text in _findings_in(reviews)]
+    job.run.emit(
+        "reviewed", task=job.work.ref, score=average, threshold=threshold, findings=findings
+    )
     if average >= threshold:
         return Event(Kind.SCORED_HIGH)
     reason = f"reviewers scored it {average:.4g}, below {threshold}"
     return Event(Kind.SCORED_LOW, reason, with_data(f"The {reason}.\n", findings=reviews))
+
+
+def _findings_in(reviews: tuple[Json, ...]) -> list[str]:
+    texts = []
+    for review in reviews:
+        findings = review.get("findings") or []
+        for finding in findings if isinstance(findings, list) else [findings]:
+            parts = finding.values() if isinstance(finding, dict) else [finding]
+            texts.append(": ".join(map(str, parts)))
+    return list(dict.fromkeys(texts))[:_MOST_FINDINGS]
 
 
 def _has_score(outcome: Outcome) -> bool:
@@ -97,6 +113,7 @@ def _ask(job: Job, budget: int | None, index: int) -> Outcome:
             task=job.assignment.task,
             diff=_diff(job, tree),
             screenshots=_screenshots(job, tree, worker) if mode == "visual" else None,
+            last_try_failed_because=job.work.strikes.scoreless_rounds and _NO_SCORE,
         )
         request = job.step.request(prompt, tree.site, job.run.settings.role("qa"))
         return job.invoke(
