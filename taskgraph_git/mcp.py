@@ -18,13 +18,18 @@ from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
 from pydantic import Field
 
+from taskgraph_git.actions.apart import run_action
+from taskgraph_git.actions.taking import refuse_agents
 from taskgraph_git.agent.invoke import Agents, refuse_if_called_by_an_agent
 from taskgraph_git.agent.trust import Trust
 from taskgraph_git.config import load_settings
 from taskgraph_git.errors import TaskgraphError, UsageError
+from taskgraph_git.git.unlanded import held_back, unlanded_notices
 from taskgraph_git.git.user import current_user
 from taskgraph_git.plan import writing
 from taskgraph_git.plan.planner import Planner
+from taskgraph_git.review.patches import patch_of, spans_of
+from taskgraph_git.review.sheet import Review
 from taskgraph_git.run.run import Run
 from taskgraph_git.spend import usage
 from taskgraph_git.tasks import edits
@@ -36,8 +41,10 @@ from taskgraph_git.tasks.jsontext import Json
 from taskgraph_git.tasks.money import usd
 from taskgraph_git.tasks.own_task import as_meant
 from taskgraph_git.tasks.project import Project
+from taskgraph_git.tasks.reports import REPORT_VARIABLE
 from taskgraph_git.tasks.scores import Scores
 from taskgraph_git.tasks.statuses import set_statuses
+from taskgraph_git.ui.review_views import review_json
 from taskgraph_git.ui.usage_views import usage_json
 
 Id = str | int
@@ -47,8 +54,10 @@ Words = str | list[str] | None
 _abandoned: ContextVar[Event] = ContextVar("abandoned")
 _SECONDS_BETWEEN_REPORTS = 2
 _COMPACT = ("id", "title", "status", "priority", "dependencies")
-_READING = ("get_tasks", "get_task", "get_usage")
+_READING = ("get_tasks", "get_task", "get_usage", "get_review")
 _WRITING = ("next_task", "set_task_status", "add_task", "add_note", "parse_prd", "expand_task")
+_FOR_PEOPLE = ("approve_task", "retry_task", "undo_task", "stop_task")
+_DIFF_KEPT = 100_000
 
 
 def _split(words: Words) -> list[str]:
@@ -94,9 +103,9 @@ class Tools:
     def next_task(self, claim: bool = False, tag: str | None = None) -> Json:
         """The best task to start now. `claim` sets it in progress, so that nobody else gets it."""
         if claim:
-            task = claim_next(self._project, tag, current_user(self._project.root))
+            task = claim_next(self._project, tag, current_user(self._project.root), held_back)
         else:
-            task = find_next(self._project, tag)
+            task = find_next(self._project, tag, held_back)
         data = task_json(task, Scores(self._project, task.graph)) if task else None
         return {"found": task is not None, "task": data}
 
@@ -107,8 +116,10 @@ class Tools:
         '3' or '3.1,3.2'. `no_changes` says why a task is done with nothing changed."""
         typed_ids = _split(str(id)) or [""]
         change = set_statuses(self._project, tag, typed_ids, parse_status(status), no_changes)
-        tasks = change.named
-        return {"tasks": [_compact(task) for task in tasks]}
+        answer: Json = {"tasks": [_compact(task) for task in change.named]}
+        if notices := list(unlanded_notices(self._project, change.named + change.parents)):
+            answer["warnings"] = notices
+        return answer
 
     def add_task(
         self,
@@ -171,6 +182,45 @@ class Tools:
             raise UsageError(f'by cannot be "{by}".', f"Use one of: {', '.join(usage.GROUPINGS)}.")
         return usage_json(by, *usage.totals(self._project, by, usage.parse_since(since)))
 
+    def get_review(self, id: Id | None = None, diff: bool = False, tag: str | None = None) -> Json:
+        """What needs the user after a run, then what landed, with answers, findings and flags.
+        With `id`, one task, and `diff` adds its change."""
+        graph = self._project.graph(tag)
+        review = Review(self._project, graph)
+        if id is None:
+            return review_json(review.of_recent_runs())
+        task = graph.get(str(id))
+        answer = review_json(review.of_task(task))
+        if diff:
+            answer["diff"] = patch_of(self._project, spans_of(self._project, task))[:_DIFF_KEPT]
+        return answer
+
+    def approve_task(self, id: Id, tag: str | None = None) -> Json:
+        """Check a task's held work, and land it on the user's branch. Only if the user says so."""
+        return self._act("approve", id, tag)
+
+    def retry_task(
+        self, id: Id, message: str = "", model: str | None = None, tag: str | None = None
+    ) -> Json:
+        """Open a blocked or held task again, with the user's answer or hint, or another model."""
+        return self._act(
+            "retry", id, tag, f"--message={message}", *([f"--model={model}"] if model else [])
+        )
+
+    def undo_task(self, id: Id, message: str = "", tag: str | None = None) -> Json:
+        """Land a checked revert of one task, and open it again. Only if the user says so."""
+        return self._act("undo", id, tag, f"--message={message}", "--yes")
+
+    def stop_task(self, id: Id, tag: str | None = None) -> Json:
+        """Interrupt one running task. It is deferred, and its work is kept."""
+        return self._act("stop", id, tag)
+
+    def _act(self, name: str, task_id: Id, tag: str | None, *flags: str) -> Json:
+        refuse_agents(self._project, name)
+        graph = self._project.graph(tag)
+        output = run_action(self._project, graph.tag, name, str(task_id), *flags, "--json")
+        return {key: value for key, value in json.loads(output).items() if key != "schemaVersion"}
+
     def _plan(self, name: str, tag: str | None, work: Callable[[Planner], list[Task]]) -> Json:
         project = self._project
         refuse_if_called_by_an_agent(project)
@@ -219,13 +269,14 @@ async def _report_progress(context: Context) -> None:
     """A client cancels a call of which it hears nothing, though the plan is paid for."""
     for step in count(1):
         await asyncio.sleep(_SECONDS_BETWEEN_REPORTS)
-        await context.report_progress(step, message="Still planning")
+        await context.report_progress(step, message="Still working")
 
 
 def serve(folder: Path | None) -> None:
     server = MCPServer("taskgraph", version=version("taskgraph-git"), log_level="CRITICAL")
     tools = Tools(folder)
-    for name in (*_READING, *_WRITING):
+    # An agent of the loop would pay for the others in every call, and be refused.
+    for name in (*_READING, *_WRITING, *(() if os.environ.get(REPORT_VARIABLE) else _FOR_PEOPLE)):
         tool = getattr(tools, name)
         server.add_tool(
             _answering(tool),

@@ -194,6 +194,10 @@ class Backend(Protocol):
 
     def command(self, request: Request, max_turns: int | None) -> Command: ...
 
+    def interactive_command(self, session_id: str | None) -> list[str]:
+        """For a person to talk to it, in that session if there is one."""
+        ...
+
     def transcript(self, request: Request | None = None) -> Transcript:
         """With the `request`, it also notices an agent that did not start as it was asked to."""
         ...

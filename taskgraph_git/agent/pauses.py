@@ -6,6 +6,7 @@ from taskgraph_git.agent.backend import EXTRA_USAGE, Outcome, OutcomeKind
 from taskgraph_git.errors import TaskgraphError
 from taskgraph_git.run.run import Run
 
+USAGE_LIMIT = "Usage limit reached"
 # The longest limit of a subscription is a week.
 _LONGEST_WAIT_SECONDS = 8 * 24 * 3600
 # After each 429 in a row. Claude Code has already retried for some minutes by itself.
@@ -54,7 +55,7 @@ class Pauses:
             hint = "Run this again after it resets."
             if outcome.is_extra_usage:
                 hint = "Run this again after it resets, or with --max-budget-usd to pay."
-            raise TaskgraphError(f"Usage limit reached: {outcome.error or EXTRA_USAGE}", hint)
+            raise TaskgraphError(f"{USAGE_LIMIT}: {outcome.error or EXTRA_USAGE}", hint)
         if reset + 1 > self._until:
             self._until = reset + 1
-            self._run.emit("paused", until=self._until, cause="Usage limit reached")
+            self._run.emit("paused", until=self._until, cause=USAGE_LIMIT)

@@ -48,8 +48,15 @@ PANELS = {
         "go": "go.go",
         "status": "runs.status",
         "logs": "runs.logs",
-        "stop": "runs.stop",
-        "discard": "runs.discard",
+        "stop": "steering.stop",
+    },
+    "Review": {
+        "review": "review.review",
+        "approve": "landing.approve",
+        "retry": "steering.retry",
+        "undo": "landing.undo",
+        "attach": "landing.attach",
+        "discard": "steering.discard",
     },
     "Cost": {
         "usage": "cost.usage",

@@ -14,6 +14,7 @@ from taskgraph_git.tasks.money import parse_amount
 from taskgraph_git.tasks.project import Project
 lazy from taskgraph_git.git.command import Git
 lazy from taskgraph_git.git.driver_setup import DRIVER_KEY
+lazy from taskgraph_git.ui.text import one_line
 
 ProjectOption = Annotated[
     Path | None,
@@ -73,6 +74,15 @@ def print_json(**data: Any) -> None:
 
 def interactive() -> bool:
     return bool(sys.stdin and sys.stdin.isatty() and sys.stdout.isatty())
+
+
+def confirm(deed: str, *, yes: bool) -> None:
+    """Raises unless the user wants that done."""
+    if yes:
+        return
+    if not interactive():
+        raise TaskgraphError(f"This would {deed}.", "Add --yes if you mean that.")
+    typer.confirm(one_line(f"{deed[:1].upper()}{deed[1:]}?"), abort=True)
 
 
 def split_list(values: list[str] | None) -> list[str]:

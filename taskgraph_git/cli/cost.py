@@ -1,5 +1,6 @@
 """What runs have cost: `usage`, `report` and `leaderboard`."""
 
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -12,10 +13,12 @@ from taskgraph_git.spend.ledger import find_run, run_ids
 from taskgraph_git.spend.prices import Prices
 from taskgraph_git.spend.view import RunView
 from taskgraph_git.tasks.money import dollars, usd
+from taskgraph_git.tasks.project import Project
 from taskgraph_git.ui import usage_views
 from taskgraph_git.ui.report import cache_savings, text_report
 from taskgraph_git.ui.summary import agent_json, run_json
 from taskgraph_git.ui.text import count, one_line, table
+lazy from taskgraph_git.review.sheet import Review, Sheet
 lazy from taskgraph_git.ui.html_report import html_report
 
 Since = Annotated[
@@ -58,13 +61,22 @@ def report(
     spending = (name for name in names if RunView.read(opened, name, calls=False).agents)
     view, prices = RunView.read(opened, next(spending, names[0])), Prices(opened)
     if html:
-        html.write_text(html_report(view, prices, opened.root.name), encoding="utf-8")
+        page = html_report(view, prices, opened.root.name, _review_of(opened, view))
+        html.write_text(page, encoding="utf-8")
     if as_json:
         data = run_json(view)
         data["total"]["cacheSavingsUsd"] = usd(cache_savings(view, prices))
         print_json(**data, rows=[agent_json(agent) for agent in view.agents.values()])
     else:
         print(one_line(f"Wrote {html}") if html else text_report(view, prices, every_call=calls))
+
+
+def _review_of(project: Project, run: RunView) -> Sheet | None:
+    try:
+        return Review(project, project.graph(run.tag)).of_run(run)
+    except TaskgraphError as error:
+        print(one_line(f"Note: the page has no review. {error.message}"), file=sys.stderr)
+        return None
 
 
 def leaderboard(

@@ -18,6 +18,7 @@ from taskgraph_git.cli.common import (
     split_list,
 )
 from taskgraph_git.errors import UsageError
+from taskgraph_git.git.unlanded import unlanded_notices
 from taskgraph_git.tasks import edits, fields
 from taskgraph_git.tasks.export import task_json
 from taskgraph_git.tasks.graph import Task
@@ -26,7 +27,7 @@ from taskgraph_git.tasks.people import ASSIGNEE
 from taskgraph_git.tasks.receipts import spend_of
 from taskgraph_git.tasks.scores import Scores, report_path
 from taskgraph_git.tasks.statuses import set_statuses
-from taskgraph_git.ui.text import one_line, spend_line, status_label
+from taskgraph_git.ui.text import one_line, safe, spend_line, status_label
 lazy from taskgraph_git.cli.plan import PlanFlags, add_planned_task
 lazy from taskgraph_git.git.user import require_user
 
@@ -250,10 +251,11 @@ def set_status(
     if len(words) != 2 or not split_list(words[:1]):
         raise UsageError("Give an id and a status.", "Like this: taskgraph set-status 3 done")
     wanted = fields.parse_status(words[1])
-    tasks, parents = set_statuses(
-        open_project(project), tag, split_list(words[:1]), wanted, no_changes
-    )
+    opened = open_project(project)
+    tasks, parents = set_statuses(opened, tag, split_list(words[:1]), wanted, no_changes)
     changed = [*tasks, *parents]
+    for notice in unlanded_notices(opened, changed):
+        print(f"Note: {safe(notice)}", file=sys.stderr)
     if as_json:
         return print_json(task=task_json(tasks[0]), tasks=[task_json(task) for task in changed])
     for task in changed:

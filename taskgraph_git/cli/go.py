@@ -59,7 +59,7 @@ def go(
     project, done = set_up_and_commit(project, file, accepted)
     branch = preflight.starting_branch(project, options)
     tag = project.current_tag(project.read(), flags.tag)
-    agents = new_run(project, tag, settings, flags, options)
+    agents = new_run(project, tag, settings, options, flags.sandbox, flags.max_turns)
     run = agents.run
 
     def work(ask: Ask | None) -> None:

@@ -1,9 +1,9 @@
 """`loop`, and the flags that `go` shares with it."""
 
 import os
-import shlex
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any
@@ -46,6 +46,7 @@ from taskgraph_git.ui import summary
 from taskgraph_git.ui.display import Display
 from taskgraph_git.ui.progress_file import ProgressFile
 lazy from taskgraph_git.loop.preview import preview
+lazy from taskgraph_git.ui.notifier import Notifier
 lazy from taskgraph_git.ui.preview_views import preview_json, preview_text
 
 _PRESETS = ", ".join((*TASK_PRESETS, *OWN_WORK_PRESETS))
@@ -170,7 +171,7 @@ def loop(flags: LoopFlags) -> None:
     branch = preflight.starting_branch(project, options)
     require_trust(project, settings, given=flags.trust, read_only=False)
     set_up = set_up_clone(project)
-    agents = new_run(project, graph.tag, settings, flags, options)
+    agents = new_run(project, graph.tag, settings, options, flags.sandbox, flags.max_turns)
 
     def work(ask: Ask | None) -> None:
         for line in (*set_up, *move_settings(project)):
@@ -181,9 +182,14 @@ def loop(flags: LoopFlags) -> None:
 
 
 def new_run(
-    project: Project, tag: str, settings: Settings, flags: LoopFlags, options: Options
+    project: Project,
+    tag: str,
+    settings: Settings,
+    options: Options,
+    sandbox_flag: bool | None,
+    max_turns: int | None = None,
 ) -> Agents:
-    level, sandbox = chosen_level(flags.sandbox), None
+    level, sandbox = chosen_level(sandbox_flag), None
     if level is not Level.OFF:
         sandbox = Sandbox(project, settings, backend_for(settings).needs(), level)
     run = Run(
@@ -194,7 +200,7 @@ def new_run(
         max_cost=options.max_cost,
         sandbox=sandbox,
     )
-    return Agents(run, flags.max_turns)
+    return Agents(run, max_turns)
 
 
 def carry_out(
@@ -205,13 +211,30 @@ def carry_out(
     progress = Display(run, ProgressFile(path, follow_link=flags.progress_file is not None))
     wants_lines = flags.plain or flags.verbose or flags.as_json or os.environ.get("CI")
     dashboard = interactive() and os.environ.get("TERM") != "dumb" and not wants_lines
-    watch(agents, name, work, dashboard=dashboard, verbose=flags.verbose, as_json=flags.as_json)
+    with _notifying(run):
+        watch(agents, name, work, dashboard=dashboard, verbose=flags.verbose, as_json=flags.as_json)
     progress.catch_up()
     view = run.view
     if flags.as_json:
         print_json(**summary.run_json(view))
     else:
-        print(summary.summary(view, shlex.join(["taskgraph", *sys.argv[1:]])), flush=True)
+        print(summary.summary(view), flush=True)
     if view.status == "error":
         raise TaskgraphError(view.reason, view.hint)
     raise typer.Exit(summary.exit_code(view))
+
+
+@contextmanager
+def _notifying(run: Run) -> Iterator[None]:
+    if run.settings.notify_command is None:
+        yield
+        return
+    notifier = Notifier(run, run.settings.notify_command)
+    display = Display(run, notifier)
+    try:
+        yield
+    finally:
+        display.catch_up()
+        notifier.close()
+        if notifier.failure:
+            print(f"Note: {notifier.failure}", file=sys.stderr)

@@ -15,19 +15,22 @@ from taskgraph_git.cli.common import (
     print_json,
     split_list,
 )
-from taskgraph_git.tasks import fields, queries
+from taskgraph_git.tasks import fields, queries, running
 from taskgraph_git.tasks.claims import claim_next, find_next
 from taskgraph_git.tasks.clashes import open_records
 from taskgraph_git.tasks.export import task_json
-from taskgraph_git.tasks.graph import Graph
+from taskgraph_git.tasks.graph import Graph, Task
 from taskgraph_git.tasks.project import Project
 from taskgraph_git.tasks.receipts import spend_of
 from taskgraph_git.tasks.scores import Scores
 from taskgraph_git.ui import task_views
-from taskgraph_git.ui.text import count, one_line
+from taskgraph_git.ui.text import count, diff_style, one_line, paint, safe
 lazy from taskgraph_git.git.command import Git
 lazy from taskgraph_git.git.task_commits import commits_of
+lazy from taskgraph_git.git.unlanded import done_but_unlanded, held_back
 lazy from taskgraph_git.git.user import current_user, require_user
+lazy from taskgraph_git.review.needs import Need, Needs
+lazy from taskgraph_git.review.patches import patch_of, spans_of
 lazy from taskgraph_git.tasks.shape import blockers_of, shape_of
 lazy from taskgraph_git.ui import graph_views
 
@@ -74,6 +77,7 @@ def list_tasks(
 
 def show(
     task_id: IdArgument,
+    diff: Annotated[bool, typer.Option("--diff", help="Print its change, landed or not.")] = False,
     tag: TagOption = None,
     project: ProjectOption = None,
     as_json: JsonOption = False,
@@ -81,6 +85,9 @@ def show(
     """Show a task, with what it has cost and its commits."""
     opened = open_project(project)
     task = _graph_with_warning(opened, tag).get(task_id)
+    if diff:
+        _show_diff(opened, task, as_json)
+        return
     scores = Scores(opened, task.graph)
     commits = []
     if opened.checkout and (task.status != "pending" or spend_of(task.raw)):
@@ -90,6 +97,16 @@ def show(
         print_json(found=True, task=task_json(task, scores), commits=listed)
     else:
         print(task_views.details(task, scores, commits))
+
+
+def _show_diff(project: Project, task: Task, as_json: bool) -> None:
+    patch = patch_of(project, spans_of(project, task))
+    if as_json:
+        print_json(found=True, id=task.top.id, diff=patch)
+    elif patch:
+        print("\n".join(paint(line, diff_style(line)) for line in safe(patch).split("\n")), end="")
+    else:
+        print(one_line(f"No commit holds a change of task {task.top.id}."), file=sys.stderr)
 
 
 def next_task(
@@ -102,7 +119,10 @@ def next_task(
 ) -> None:
     """Show the best task to start now."""
     opened = open_project(project)
-    task = claim_next(opened, tag, current_user(opened.root)) if claim else find_next(opened, tag)
+    if claim:
+        task = claim_next(opened, tag, current_user(opened.root), held_back)
+    else:
+        task = find_next(opened, tag, held_back)
     if as_json:
         data = task_json(task, Scores(opened, task.graph)) if task else None
         print_json(found=task is not None, task=data)
@@ -143,18 +163,33 @@ def why(
     as_json: JsonOption = False,
 ) -> None:
     """Explain why a task can or cannot start."""
-    task = open_project(project).graph(tag).get(task_id)
-    blockers = blockers_of(task)
+    opened = open_project(project)
+    task = opened.graph(tag).get(task_id)
+    unlanded = done_but_unlanded(opened, task.graph)
+    blockers = blockers_of(task, unlanded)
+    concerned = [task, *filter(None, (task.graph.find(blocker.id) for blocker in blockers))]
+    needs = _needs_among(opened, concerned)
     if as_json:
+        own = needs.get(task.top.id)
         print_json(
             id=task.id,
             status=task.status,
-            ready=queries.is_ready(task),
+            ready=queries.is_ready(task) and not blockers,
+            needs=own.cause if own else "",
+            next=own.steps if own else [],
             waitingOn=[blocker._asdict() for blocker in blockers],
             unblocks=[other.id for other in queries.dependents_of(task)],
         )
     else:
-        print(graph_views.why(task, blockers))
+        print(graph_views.why(task, blockers, needs))
+
+
+def _needs_among(project: Project, tasks: list[Task]) -> dict[str, Need]:
+    is_untouched = all(task.status == "pending" for task in tasks)
+    if is_untouched and not any(running.journals(project.state_dir)):
+        return {}  # This spares the usual case a slow import.
+    needs = Needs(project, tasks[0].graph)
+    return {task.top.id: need for task in tasks if (need := needs.of(task.top))}
 
 
 def tags(project: ProjectOption = None, as_json: JsonOption = False) -> None:

@@ -1,4 +1,4 @@
-"""Watching and steering a run from a second terminal."""
+"""Watching a run from a second terminal."""
 
 import shlex
 import time
@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from taskgraph_git.actions.discard import kept_work
 from taskgraph_git.agent.backend import Transcript
 from taskgraph_git.agent.backends import backend_for
 from taskgraph_git.agent.logs import LogReader
@@ -15,14 +16,13 @@ from taskgraph_git.cli.common import (
     JsonOption,
     ProjectOption,
     TagOption,
-    YesOption,
-    interactive,
     open_project,
     print_json,
 )
 from taskgraph_git.config import Settings
 from taskgraph_git.errors import TaskgraphError
-from taskgraph_git.loop import actions
+from taskgraph_git.review.hints import Hints
+from taskgraph_git.review.needs import Needs
 from taskgraph_git.run.markers import Marker, markers
 from taskgraph_git.spend.ledger import Ledger, run_ids
 from taskgraph_git.spend.view import AgentView, RunView, TaskView
@@ -31,44 +31,60 @@ from taskgraph_git.tasks.money import dollars
 from taskgraph_git.tasks.project import Project
 from taskgraph_git.ui.agent_log import log_lines
 from taskgraph_git.ui.report import when
+from taskgraph_git.ui.review_views import need_json, need_line
 from taskgraph_git.ui.run_words import agent_facts, cap_phrase, summary_line
 from taskgraph_git.ui.summary import agent_json, run_json
-from taskgraph_git.ui.text import count, one_line, paint, safe, table
+from taskgraph_git.ui.text import one_line, paint, safe, table, wrapped
 
 
 def status(project: ProjectOption = None, as_json: JsonOption = False) -> None:
-    """Show the run that is going on, or the last one, and the branches that were kept."""
+    """Show the run that is going on, or the last one, and what waits for you."""
     opened = open_project(project)
     live = [marker.run_id for marker in markers(opened) if marker.is_live]
     views = [RunView.read(opened, run_id) for run_id in live or run_ids(opened)[-1:]]
     held = {(view.tag, key) for view in views if live for key, t in view.tasks.items() if t.phase}
-    branches = [
-        each for each in actions.kept_work(opened) if (each.work.ref.tag, each.id) not in held
-    ]
+    branches = [each for each in kept_work(opened) if (each.work.ref.tag, each.id) not in held]
+    file = opened.view()
+    graph = file.graph(next((v.tag for v in views if v.tag in file.tags), opened.current_tag(file)))
+    hints = Hints(opened, graph)
+    needs = Needs(opened, graph, hints).all()
     if as_json:
         listed = [
             {"id": k.id, "tag": k.work.ref.tag, "branch": k.work.branch, "state": k.state}
             for k in branches
         ]
-        return print_json(running=bool(live), runs=[*map(run_json, views)], branches=listed)
+        waiting = [{"id": task.id, **need_json(need)} for task, need in needs.items()]
+        runs = [*map(run_json, views)]
+        return print_json(running=bool(live), runs=runs, branches=listed, waiting=waiting)
     if not live:
         print("No run is going on." + (" The last one:" if views else ""))
     for view in views:
-        view.status = view.status or (None if live else "killed")
-        print(f"{paint(f'Run {view.id}', 'bold')} · {when(view)}")
-        print(" · ".join(filter(None, (summary_line(view), cap_phrase(view)))))
-        rows = [
-            [t.ref.id, t.ref.title, t.phase, dollars(sum(agent.micros for agent in t.agents))]
-            for t in view.tasks.values()
-            if t.phase and live
-        ]
-        if rows:
-            print("\n" + table(["Task", "Title", "Phase", "Cost"], rows, "<*<>"))
+        _print_run(view, is_live=bool(live))
+    if needs:
+        print(f"\n{paint('Needs you', 'bold')}")
+        for task, need in needs.items():
+            print(wrapped(f"{one_line(task.id)}: {need_line(need, in_full=True)}", "  "))
     if branches:
         rows = [[k.id, k.work.ref.title, str(k.work.branch), k.state] for k in branches]
         print("\n" + table(["Kept", "Title", "Branch", "State"], rows, "<*<<"))
-        print("\n`taskgraph loop --parallel --merge` carries on; `taskgraph discard ID` drops one.")
+    if needs or branches:
+        print("\n`taskgraph review` shows the work, and what you can do with it.")
+    if (needs or branches) and not live:
+        print(one_line(f"To carry on: {hints.carry_on()}"))
     return None
+
+
+def _print_run(view: RunView, *, is_live: bool) -> None:
+    view.status = view.status or (None if is_live else "killed")
+    print(f"{paint(f'Run {view.id}', 'bold')} · {when(view)}")
+    print(" · ".join(filter(None, (summary_line(view), cap_phrase(view)))))
+    rows = [
+        [t.ref.id, t.ref.title, t.phase, dollars(sum(agent.micros for agent in t.agents))]
+        for t in view.tasks.values()
+        if t.phase and is_live
+    ]
+    if rows:
+        print("\n" + table(["Task", "Title", "Phase", "Cost"], rows, "<*<>"))
 
 
 def logs(
@@ -145,42 +161,3 @@ def _part_in(project: Project, run_id: str, task: Task) -> TaskView | None:
         if part.agents and part.ref.tag == task.graph.tag and task.graph.locate(part.ref) is task:
             return part
     return None
-
-
-def stop(project: ProjectOption = None, as_json: JsonOption = False) -> None:
-    """Let the running tasks finish and land, then end the run."""
-    live = [marker for marker in markers(open_project(project)) if marker.is_live]
-    for marker in live:
-        marker.stop.touch()
-    if as_json:
-        print_json(stopping=[marker.run_id for marker in live])
-    elif live:
-        print("No new task will start. The run ends when those that are running have finished.")
-    else:
-        print("No run is going on.")
-
-
-def discard(
-    task_id: IdArgument,
-    yes: YesOption = False,
-    tag: TagOption = None,
-    project: ProjectOption = None,
-    as_json: JsonOption = False,
-) -> None:
-    """Drop the branch that was kept for a task, and open the task again."""
-    opened = open_project(project)
-    found = actions.find(opened, task_id, tag)
-    about = f"{found.work.branch}, with {count(actions.commits_on(opened, found.work), 'commit')}"
-    if found.work.place.has_worktree:
-        about += ", and for good any uncommitted files in its worktree"
-    if not yes:
-        if not interactive():
-            raise TaskgraphError(f"This would delete {about}.", "Add --yes if you mean that.")
-        typer.confirm(f"Delete {about}?", abort=True)
-    head = actions.discard(opened, found)
-    if as_json:
-        print_json(id=found.id, branch=found.work.branch, commit=head)
-    else:
-        print(
-            f"Deleted {about}.\nTo get the commits back: git branch {found.work.branch} {head[:12]}"
-        )

@@ -175,7 +175,7 @@ def demo(
     keep: Annotated[bool, typer.Option("--keep", help="Keep the scratch repository.")] = False,
     plain: Annotated[bool, typer.Option("--plain", help="Lines, not the dashboard.")] = False,
 ) -> None:
-    """See a parallel run and a spend clash, with a scripted agent. It spends nothing."""
+    """See a parallel run, a spend clash and the review, with a scripted agent, at no cost."""
     run_demo(keep=keep, plain=plain)
 
 

@@ -27,6 +27,11 @@ CHORES = {
 }
 # These two each add a line to one file, so that there is a conflict to resolve.
 _IN_THE_MENU = ("3", "4")
+# For the review to have something to show.
+_REMARKS = {
+    "2": "\nAssumed: one file for each note.",
+    "5": "\nNot done: searching by date.",
+}
 _MENU = Path("menu.txt")
 _STEP_SECONDS = float(os.environ.get("TASKGRAPH_DEMO_STEP", "0.2"))
 
@@ -35,7 +40,7 @@ def _say(**event: Any) -> None:
     print(json.dumps(event), flush=True)
 
 
-def _act(actions: list[str], model: str) -> None:
+def _act(actions: list[str], model: str, answer: str) -> None:
     """Report an API call for each action, and then their cost."""
     rate = 1 if "sonnet" in model else 2
     totals = dict.fromkeys(("outputTokens", "cacheReadInputTokens", "cacheCreationInputTokens"), 0)
@@ -57,7 +62,7 @@ def _act(actions: list[str], model: str) -> None:
     by_model = {model: {**totals, "costUSD": cost, "provider": "scripted"}}
     _say(
         type="result",
-        result="Scripted.",
+        result=answer,
         num_turns=len(actions),
         total_cost_usd=cost,
         modelUsage=by_model,
@@ -70,7 +75,7 @@ def main() -> None:
     if os.environ["TASKGRAPH_ROLE"] == "integrator":
         _MENU.write_text("".join(f"{CHORES[key].title}\n" for key in _IN_THE_MENU))
         subprocess.run(["git", "add", str(_MENU)], check=True)
-        _act(["Read menu.txt", "Edit menu.txt", "Bash git commit"], model)
+        _act(["Read menu.txt", "Edit menu.txt", "Bash git commit"], model, "Kept both lines.")
         return
     chore = CHORES.get(task_id) or Chore("Polish the app", "app.txt", 2, ())
     Path(chore.file).write_text(f"{chore.title}\n")
@@ -78,7 +83,11 @@ def main() -> None:
         _MENU.write_text(f"{chore.title}\n")
     subprocess.run(["taskgraph", "set-status", task_id, "done"], check=True, capture_output=True)
     edits = [f"{('Edit', 'Bash check')[n % 2]} {chore.file}" for n in range(chore.complexity)]
-    _act(["Read README.md", *edits, "Bash git commit"], model)
+    _act(
+        ["Read README.md", *edits, "Bash git commit"],
+        model,
+        f"Wrote {chore.file}.{_REMARKS.get(task_id, '')}",
+    )
 
 
 if __name__ == "__main__":

@@ -111,6 +111,12 @@ def run_demo(*, keep: bool, plain: bool) -> None:
         stage.run(f"taskgraph loop {flags}", shown=True)
         _say("2. A clash in spend", "Two branches, main and laptop, each run the loop on task 8.")
         _clash(stage)
+        _say(
+            "3. The morning after",
+            "What needs you comes first, then what has landed. In a terminal of its own, "
+            "`taskgraph review` is a screen with each diff, and keys to answer, approve and undo.",
+        )
+        stage.run("taskgraph review --plain", shown=True)
         _say("That is all.", "In your own repository, start with `taskgraph init`.")
         print(f"The demo's is in {stage.repository}" if keep else "--keep keeps the demo's own.")
     finally:

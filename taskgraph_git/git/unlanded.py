@@ -1,11 +1,14 @@
 """Whether a task's work is on the user's branch."""
 
-from taskgraph_git.git.command import Git, literal
-from taskgraph_git.git.trees import changed_paths, differ_in_code, merge_trees
+from collections.abc import Iterator, Sequence
+lazy import shlex
+
 from taskgraph_git.tasks import running
-from taskgraph_git.tasks.graph import Graph
+from taskgraph_git.tasks.graph import Graph, Task
 from taskgraph_git.tasks.jsontext import Json
 from taskgraph_git.tasks.project import Project
+lazy from taskgraph_git.git.command import Git, literal
+lazy from taskgraph_git.git.trees import changed_paths, differ_in_code, merge_trees
 
 _MOST_SQUASHES = 50
 _MOST_PATHS = 200
@@ -37,6 +40,19 @@ def done_but_unlanded(project: Project, graph: Graph) -> dict[str, str]:
         if task and task.status == "done" and _holds_unlanded_work(project, journal):
             found[task.id] = str(journal["branch"])
     return found
+
+
+def unlanded_notices(project: Project, tasks: Sequence[Task]) -> Iterator[str]:
+    """For those of the tasks that are so. An agent's "done" is only a report."""
+    done = {task.id for task in tasks if task.status == "done"}
+    unlanded = done_but_unlanded(project, tasks[0].graph) if done and not project.report else {}
+    for task_id in sorted(done.intersection(unlanded)):
+        typed = shlex.quote(task_id)
+        yield (
+            f"Task {task_id} is done, but its work on {unlanded[task_id]} has not landed, "
+            "so its dependents wait.\n"
+            f"`taskgraph approve {typed}` lands it, and `taskgraph discard {typed}` drops it."
+        )
 
 
 def held_back(project: Project, graph: Graph, *, in_whole: bool = False) -> set[str]:

@@ -11,6 +11,7 @@ from taskgraph_git.guard.check_command import ChangedScripts
 from taskgraph_git.guard.weakened_tests import deleted_tests
 from taskgraph_git.run.run import Run
 
+AGENT_SETTINGS = "an agent's settings"
 _HOOKS = (".husky/**", ".githooks/**", ".pre-commit-config.y*ml", "lefthook.y*ml", ".lefthook*")
 
 
@@ -24,7 +25,7 @@ class Protected:
         ours = (project.config_path, project.task_masters_config, project.folder / "prices.json")
         self._globs = {
             "taskgraph's config": [str(p.relative_to(project.checkout)) for p in ours if p],
-            "an agent's settings": [f"**/{n}" for n in backend_for(run.settings).settings_paths],
+            AGENT_SETTINGS: [f"**/{n}" for n in backend_for(run.settings).settings_paths],
             "a hook": [f"**/{name}" for name in _HOOKS],
             "in loop.protect": [form for g in run.settings.protect for form in self._forms_of(g)],
         }

@@ -126,7 +126,9 @@ class Backlog:
         found = set()
         for task_id, work in works.items():
             status = graph.get(task_id).status
-            waits_for_merge = status == "review" and work.stage is not Stage.REVIEW
+            waits_for_merge = status == "review" and (
+                work.stage is not Stage.REVIEW or work.is_approved
+            )
             if work.is_for_another(self._context.target.ref, status):
                 found.add(task_id)
             if waits_for_merge and not self._options.merge:

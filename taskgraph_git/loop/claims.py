@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import IO, Protocol
 
+from taskgraph_git.git.command import Git
 from taskgraph_git.loop.lifecycle import keeps_journal
 from taskgraph_git.loop.store import Journals
 from taskgraph_git.loop.work import Work
@@ -25,6 +26,10 @@ class Claims(Protocol):
     def abandoned(self) -> list[tuple[Work, Task]]:
         """Take over what dead runs held, and kept work whose task has been finished since."""
         ...
+
+
+def task_branches(git: Git) -> list[str]:
+    return git("for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads/taskgraph/").splitlines()
 
 
 class FileClaims:

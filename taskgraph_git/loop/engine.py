@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
 
 from taskgraph_git.agent.invoke import Agents
 from taskgraph_git.agent.prompting import developer_instructions
@@ -13,7 +14,7 @@ from taskgraph_git.land.checks import Checks
 from taskgraph_git.land.target import LocalBranch
 from taskgraph_git.loop import preflight
 from taskgraph_git.loop.announcements import announce_progress
-from taskgraph_git.loop.claims import FileClaims
+from taskgraph_git.loop.claims import FileClaims, task_branches
 from taskgraph_git.loop.context import Context
 from taskgraph_git.loop.limits import Limits
 from taskgraph_git.loop.max_cost import Ask
@@ -31,6 +32,8 @@ from taskgraph_git.run.run import Ending, Run
 from taskgraph_git.spend.stories import Stories
 from taskgraph_git.tasks import disk
 from taskgraph_git.tasks.claims import try_lock
+from taskgraph_git.tasks.graph import Graph
+from taskgraph_git.tasks.project import Project
 from taskgraph_git.workspace.included import files_with_secrets
 from taskgraph_git.workspace.pool import Pool
 
@@ -40,17 +43,12 @@ PROGRESS_FILE = "progress.txt"
 def run_loop(agents: Agents, options: Options, branch: str | None, ask: Ask | None) -> None:
     """Work until nothing more can be done. `run.ending` then says why."""
     run, journals = agents.run, Journals(agents.run.project)
-    with _context(agents, options, branch) as context:
+    with open_context(agents, options, branch) as context:
         graph = context.graph()
         works = journals.by_task(graph)
         limit = iteration_limit(graph, works, options)
         limits = Limits(run, options, limit, ask)
-        run.emit(
-            "loop_started", workers=options.workers, iterations=limit, maxCost=options.max_cost
-        )
-        preflight.say_if_uncapped(run)
-        for text in preflight.notices(run, options, graph, works):
-            run.notice(text)
+        _announce_start(context, limit, graph)
         _schedule(context, limits)
     if limits.is_halted and run.has_unrecorded_spend:
         context.records.release([])  # A task may have failed before it could record its own.
@@ -58,19 +56,35 @@ def run_loop(agents: Agents, options: Options, branch: str | None, ask: Ask | No
     graph = context.graph()
     announce_progress(run, graph)
     run.ending = limits.ending or why_nothing_is_left(
-        graph, journals.by_task(graph), options, branch
+        graph, journals.by_task(graph), options, branch, run.view.typed
     )
+
+
+def _announce_start(context: Context, limit: int | None, graph: Graph) -> None:
+    run, options = context.run, context.options
+    typed_check = options.verify if options.verify != run.settings.verify_command else None
+    run.emit(
+        "loop_started",
+        workers=options.workers,
+        iterations=limit,
+        maxCost=options.max_cost,
+        typedCheck=typed_check and run.secrets.mask(typed_check),
+    )
+    if not options.only_lands:
+        preflight.say_if_uncapped(run)
+        for text in preflight.notices(run, options, graph):
+            run.notice(text)
 
 
 def try_confinement(agents: Agents, options: Options, branch: str | None) -> None:
     """Raises if that breaks the check, so that not even a plan is paid for."""
     if options.verify and (agents.run.sandbox or agents.run.secrets.withheld):
-        with _context(agents, options, branch) as context:
+        with open_context(agents, options, branch) as context:
             Rehearsal(context).try_confinement()
 
 
 @contextmanager
-def _context(agents: Agents, options: Options, branch: str | None) -> Iterator[Context]:
+def open_context(agents: Agents, options: Options, branch: str | None) -> Iterator[Context]:
     run, mode = agents.run, options.mode
     with ExitStack() as stack:
         if mode.in_place:
@@ -128,8 +142,7 @@ def _learn_secrets(run: Run) -> list[str]:
 def _schedule(context: Context, limits: Limits) -> None:
     run, branches = context.run, None
     if context.target and context.options.workers:
-        listing = ("for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads/taskgraph/")
-        branches = context.target.git(*listing).splitlines()
+        branches = task_branches(context.target.git)
     claims = FileClaims(run.project, run.tag, branches)
     with closing(Threads(context)) as runner:
         scheduler = Scheduler(context, claims, limits, runner, Rehearsal(context).once)
@@ -158,10 +171,15 @@ def _end_own_work(work: Work, limits: Limits) -> None:
         limits.refuse(Ending("blocked", f"It stopped because {work.reason}."))
 
 
+def checkout_lock(project: Project) -> Path:
+    """A sequential run holds it."""
+    return (project.git_dir or project.state_dir) / "taskgraph-loop.lock"
+
+
 @contextmanager
 def _alone_in_checkout(run: Run) -> Iterator[None]:
     project = run.project
-    lock = try_lock((project.git_dir or project.state_dir) / "taskgraph-loop.lock")
+    lock = try_lock(checkout_lock(project))
     if lock is None:
         raise TaskgraphError(
             "Another loop is working in this checkout, and their agents would mix up their files.",

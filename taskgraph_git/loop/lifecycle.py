@@ -515,7 +515,9 @@ def _signed_off(work: Work, event: Event, mode: Mode) -> Work:
     """Their word stands for the developer's and the reviewers', and never for the check."""
     stage = work.stage if work.is_finished else Stage.REVIEW
     work = replace(work, stage=stage, unit="", final_status="done", feedback="", reviewed=True)
-    return replace(_approved(work, event, mode), is_approved=True, is_recalled=True)
+    return replace(
+        _approved(work, event, mode), is_approved=True, is_recalled=True, owes_check=True
+    )
 
 
 @_on(Kind.RETRIED)

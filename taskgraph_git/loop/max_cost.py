@@ -71,6 +71,7 @@ class MaxCost:
         else:
             # In a thread, so that running agents can finish and land while the user thinks.
             answer: Future[Answer] = Future()
+            self._run.emit("checking_in")
             threading.Thread(target=_put, args=(self._ask, question, answer), daemon=True).start()
             self._asked = (question, answer)
         return False

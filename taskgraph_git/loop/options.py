@@ -32,6 +32,11 @@ class Options:
     # A project that is still to be built cannot pass its check before the first task.
     starts_empty: bool = False
 
+    @property
+    def only_lands(self) -> bool:
+        """It starts no developer."""
+        return self.iterations == 0
+
     def left_to_others(self, graph: Graph) -> set[str]:
         person = self.assignee
         return {task.id for task in graph.tasks if not person.has(task)} if person else set()

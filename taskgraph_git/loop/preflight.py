@@ -1,6 +1,6 @@
 """What is refused, and what is said, before any money is spent."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 
 from taskgraph_git.config import Settings
 from taskgraph_git.errors import TaskgraphError, UsageError
@@ -8,8 +8,8 @@ from taskgraph_git.git.command import Git
 from taskgraph_git.git.operations import operation_in
 from taskgraph_git.git.status import status_of
 from taskgraph_git.git.submodules import submodules
+from taskgraph_git.git.unlanded import unlanded_notices
 from taskgraph_git.loop.options import Options
-from taskgraph_git.loop.work import Work
 from taskgraph_git.run.run import Run
 from taskgraph_git.spend.budget import FLOOR
 from taskgraph_git.tasks import queries
@@ -86,17 +86,12 @@ def say_if_uncapped(run: Run) -> None:
         run.notice_once("This run has no cap. Give --max-budget-usd USD, or set loop.maxBudgetUsd.")
 
 
-def notices(run: Run, options: Options, graph: Graph, works: Mapping[str, Work]) -> Iterator[str]:
+def notices(run: Run, options: Options, graph: Graph) -> Iterator[str]:
     if run.budget and run.budget < FLOOR:
         yield f"No agent starts with less than {dollars(FLOOR)}, which is more than the cap."
     if options.task_id and (waits := queries.waiting_on(graph.get(options.task_id))):
         yield f"Task {options.task_id} depends on {', '.join(waits)}, which is not done."
-    for task_id, work in works.items():
-        if work.has_branch and not work.claimed and graph.get(task_id).status == "done":
-            yield (
-                f"Task {task_id} is done, but {work.branch} never landed.\n"
-                f"Set it to review to have that landed, or run `taskgraph discard {task_id}`."
-            )
+    yield from unlanded_notices(run.project, graph.tasks)
     if options.workers and run.project.checkout:
         yield from _parallel_notices(run.project, options, run.git(run.project.checkout))
 

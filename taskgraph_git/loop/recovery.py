@@ -94,7 +94,7 @@ def _wind_down(
         events.append(Event(Kind.MOVED, place=place))
     if target and _has_landed(target, work, task):
         events.append(Event(Kind.LANDED))
-    elif work.branch is None and task.finished and not work.claimed:
+    elif not work.has_branch and task.finished and not work.claimed:
         events.append(Event(Kind.DISCARDED))
     for event in (*events, Event(Kind.STOPPED)):
         work = advance(work, event, _CAUTIOUS)

@@ -25,7 +25,8 @@ class Rehearsal:
 
     def once(self, first_work: Work | None) -> None:
         """`first_work` is what an earlier run has left of the task that is about to start."""
-        if self._is_done:
+        # Approved work may be the very fix for a branch whose check fails.
+        if self._is_done or self._options.only_lands:
             return
         self._is_done = True
         target, pool, checks = self._context.target, self._context.pool, self._context.checks

@@ -1,12 +1,13 @@
 """Why a run has nothing left to do."""
 
 import shlex
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from taskgraph_git.loop.options import Options
 from taskgraph_git.loop.work import Hold, Work
 from taskgraph_git.run.run import Ending
+from taskgraph_git.tasks import notes
 from taskgraph_git.tasks.clashes import clashing_fields
 from taskgraph_git.tasks.graph import Graph, Task
 
@@ -18,11 +19,16 @@ class _Cause(NamedTuple):
     next_step: str = ""
 
 
+_TO_MERGE = "taskgraph review, or to land them all: {same} {flags}"
 _WAITING = _Cause("waiting", "taskgraph why {id}")
 
 
 def why_nothing_is_left(
-    graph: Graph, works: Mapping[str, Work], options: Options, branch: str | None
+    graph: Graph,
+    works: Mapping[str, Work],
+    options: Options,
+    branch: str | None,
+    typed: Sequence[str],
 ) -> Ending:
     wanted = graph.tasks
     if options.task_id:
@@ -45,7 +51,11 @@ def why_nothing_is_left(
     hint = ""
     if with_steps:
         best = min(with_steps, key=lambda cause: cause == _WAITING)
-        hint = best.next_step.format(id=shlex.quote(groups[best][0]))
+        hint = best.next_step.format(
+            id=shlex.quote(groups[best][0]),
+            same=shlex.join(["taskgraph", *typed]),
+            flags="--merge" if options.workers else "--parallel --merge",
+        )
     return Ending("nothing-ready", f"Still open, {'; '.join(lines)}.", hint)
 
 
@@ -58,9 +68,11 @@ def _cause(task: Task, work: Work | None, options: Options, branch: str | None) 
         name = work.place.onto.removeprefix("refs/heads/")
         return _Cause(f"finished for the branch {name}", "switch to it, or taskgraph discard {id}")
     if work and work.hold is Hold.ATTENTION and task.status == "review":
-        return _Cause("waiting for you", "taskgraph status")
+        return _Cause("waiting for you", "taskgraph review {id}")
     if work and work.has_branch and not options.merge:
-        return _Cause("on a branch", "taskgraph loop --parallel --merge")
+        return _Cause("on a branch", _TO_MERGE)
+    if task.status == "blocked" and notes.why_set_aside(task):
+        return _Cause(task.status, "taskgraph review {id}")
     if task.status == "in-progress" and not work:
         return _Cause("in progress outside the loop", "taskgraph set-status {id} pending")
     return _WAITING if task.status == "pending" else _Cause(task.status)

@@ -125,4 +125,6 @@ def next_unit(
 def _is_begun(task: Task, work: Work) -> bool:
     if task.status not in fields.OPEN:
         return work.is_resumable(task.status)
+    if queries.waiting_on(task) and work.is_recalled:
+        return False
     return bool(work.feedback) or (work.owes_check and not task.subtasks)

@@ -135,7 +135,7 @@ class Work:
 
     def begun_as(self, fresh: Work) -> Work:
         """For the other kind of run, which takes over only what agents are to be told."""
-        told = ("feedback", "last_answer", "setback", "model", "is_recalled")
+        told = ("feedback", "last_answer", "setback", "model", "session", "is_recalled")
         return replace(fresh, **{name: getattr(self, name) for name in told})
 
     def is_for_another(self, branch: str | None, status: str) -> bool:

@@ -113,7 +113,8 @@ class TaskView:
     @property
     def was_worked_on(self) -> bool:
         """False if it was only planned."""
-        return self.ended is not None or any(agent.role != "planner" for agent in self.agents)
+        has_news = self.ended is not None or self.files is not None
+        return has_news or any(agent.role != "planner" for agent in self.agents)
 
     @property
     def first_time(self) -> bool:
@@ -132,6 +133,7 @@ class RunView:
         self.command = "loop"
         self.tag = ""
         self.typed: list[str] = []  # The arguments that started it.
+        self.typed_check: str | None = None  # Its --verify.
         self.started = self.latest = 0.0
         self.budget: int | None = None
         self.max_cost: int | None = None
@@ -218,6 +220,7 @@ class RunView:
 
     def _on_loop_started(self, event: Json) -> None:
         self.workers = int(event["workers"])
+        self.typed_check = str(event.get("typedCheck") or "") or None
         self._on_limits(event)
 
     def _on_limits(self, event: Json) -> None:

@@ -1,13 +1,17 @@
 """Which tasks a running loop holds. A claim is a file lock, so it dies with its holder."""
 
 import fcntl
+from collections.abc import Callable
 from pathlib import Path
 from typing import IO
 
 from taskgraph_git.tasks import edits, queries
-from taskgraph_git.tasks.graph import Task
+from taskgraph_git.tasks.graph import Graph, Task
 from taskgraph_git.tasks.people import ASSIGNEE, Person, assignee_of
 from taskgraph_git.tasks.project import Project, file_name_for
+
+# Gives the ids that cannot start for a reason that only git knows.
+HeldBack = Callable[[Project, Graph], set[str]]
 
 
 def try_lock(path: Path) -> IO[str] | None:
@@ -49,18 +53,21 @@ def claimed_ids(project: Project, tag: str) -> set[str]:
     return held
 
 
-def find_next(project: Project, tag: str | None) -> Task | None:
+def find_next(project: Project, tag: str | None, held_back: HeldBack) -> Task | None:
     graph = project.graph(tag)
-    return queries.next_task(graph, claimed_ids(project, graph.tag))
+    return queries.next_task(graph, claimed_ids(project, graph.tag) | held_back(project, graph))
 
 
-def claim_next(project: Project, tag: str | None, user: Person | None) -> Task | None:
+def claim_next(
+    project: Project, tag: str | None, user: Person | None, held_back: HeldBack
+) -> Task | None:
     """The next task that is not someone else's, set in progress in the same locked write."""
     with project.editing_graph(tag) as graph:
         of_others = {
             task.id for task in graph.walk() if assignee_of(task) and not (user and user.has(task))
         }
-        task = queries.next_task(graph, of_others | claimed_ids(project, graph.tag))
+        skip = of_others | claimed_ids(project, graph.tag) | held_back(project, graph)
+        task = queries.next_task(graph, skip)
         if task:
             edits.set_status(task, "in-progress")
         if task and user and not assignee_of(task):

@@ -10,6 +10,8 @@ from taskgraph_git.tasks.graph import Task
 SET_ASIDE = "Set aside by the loop: "
 _BY_AN_AGENT = "Agent: "
 ASKS = "the agent asks: "
+UNDONE = "Its work was taken back by a person."
+NO_CHANGES = "Done with no changes: "
 LEARNED = "Learned: "
 STAMP = r"\[\d{4}-\d\d-\d\d \d\d:\d\d UTC\] "
 # One of theirs goes on until the next note begins.
@@ -39,9 +41,14 @@ def why_set_aside(task: Task) -> str:
     return ""
 
 
+def reasons_for_no_changes(task: Task) -> list[str]:
+    return [note.partition(NO_CHANGES)[2] for note in notes_on(task) if NO_CHANGES in note]
+
+
 def lessons_in(tasks: Iterable[Task]) -> list[str]:
-    """Newest first."""
+    """Newest first, without those from work that was undone."""
     start = _BY_AN_AGENT + LEARNED
-    texts = (text for task in tasks if start in (text := task.text("details")))
+    texts = [text for task in tasks if start in (text := task.text("details"))]
+    texts = [text.rpartition(UNDONE)[2] for text in texts]
     dated = [found for text in texts for found in re.findall(rf"({STAMP}){start}(.*)", text)]
     return list(dict.fromkeys(lesson for _, lesson in sorted(dated, reverse=True)))

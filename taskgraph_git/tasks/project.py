@@ -198,9 +198,15 @@ class Project:
             self.save(file)
 
     def current_tag(self, file: TasksFile, given: str | None = None) -> str:
+        return self._tag_in(file, named_tag(given) or self._remembered_tag(), is_given=bool(given))
+
+    def usual_tag(self, file: TasksFile) -> str:
+        """The one that a command works in when nothing names another."""
+        return self._tag_in(file, self._remembered_tag(), is_given=False)
+
+    def _tag_in(self, file: TasksFile, chosen: str | None, *, is_given: bool) -> str:
         tags = file.tags
-        chosen = named_tag(given) or self._remembered_tag()
-        if chosen and (given or chosen != DEFAULT_TAG or DEFAULT_TAG in tags):
+        if chosen and (is_given or chosen != DEFAULT_TAG or DEFAULT_TAG in tags):
             alike = [tag for tag in tags if tag.casefold() == chosen.casefold()]
             return alike[0] if len(alike) == 1 else chosen
         return tags[0] if len(tags) == 1 else DEFAULT_TAG

@@ -1,5 +1,6 @@
 """The shape of a graph: its steps, its critical path, and what holds a task back."""
 
+from collections.abc import Collection
 from typing import NamedTuple
 
 from taskgraph_git.tasks import queries
@@ -55,12 +56,14 @@ def shape_of(tasks: list[Task], scores: Scores) -> Shape:
     return Shape(levels, queries.critical_path(edges, weights_of(tasks, scores)), cycles)
 
 
-def blockers_of(task: Task) -> list[Blocker]:
+def blockers_of(task: Task, unlanded: Collection[str] = ()) -> list[Blocker]:
     """Everything that `task` waits for, directly or not, each once and below its waiter."""
 
     def waits(waiter: Task) -> list[str]:
         inherited = queries.waiting_on(waiter.parent) if waiter.parent else []
-        return [*inherited, *queries.waiting_on(waiter)]
+        needed = filter(None, map(waiter.graph.find, waiter.dependencies if unlanded else ()))
+        on_a_branch = [other.top.id for other in needed if other.top.id in unlanded]
+        return [*inherited, *queries.waiting_on(waiter), *on_a_branch]
 
     blockers: list[Blocker] = []
     seen: set[str] = set()

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from taskgraph_git.errors import TaskgraphError, UsageError
-from taskgraph_git.tasks import edits, fields, own_task, running
+from taskgraph_git.tasks import edits, fields, notes, own_task, running
 from taskgraph_git.tasks.graph import Graph, Task
 from taskgraph_git.tasks.project import Project
 
@@ -32,7 +32,7 @@ def set_statuses(
     change = _set(project, tag, typed_ids, status)
     with project.editing_graph(tag) as graph:
         for task in _find(graph, typed_ids):
-            note = f"Done with no changes: {no_changes}"
+            note = notes.NO_CHANGES + no_changes
             edits.add_note(task, note, by_agent=project.report is not None)
     if project.report:
         project.report.no_changes.touch()

@@ -1,16 +1,29 @@
 """What each part of the dashboard shows. Users' text only ever goes into `Text`, never markup."""
 
 import time
+from collections.abc import Mapping, Sequence
 
 from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
+from taskgraph_git.review.needs import Kind, Need
 from taskgraph_git.spend.tokens import Tokens
 from taskgraph_git.spend.view import AgentView, RunView
+from taskgraph_git.tasks import queries
+from taskgraph_git.tasks.graph import Graph, Task
 from taskgraph_git.tasks.money import dollars
+from taskgraph_git.ui.review_views import need_line
 from taskgraph_git.ui.run_words import cap_phrase, run_cost, token_phrase
-from taskgraph_git.ui.text import count, duration, fine_dollars, one_line, short_number
+from taskgraph_git.ui.text import (
+    STATUS_MARKS,
+    count,
+    duration,
+    fine_dollars,
+    fit,
+    one_line,
+    short_number,
+)
 
 ROLE_COLOURS = {
     "planner": "#b48ead",
@@ -21,6 +34,8 @@ ROLE_COLOURS = {
 }
 CALL_COLUMNS = ("Time", "Task", "Model", "In", "Cached", "Out", "Cost")
 _MOST_CALLS = 300
+_MOST_TASKS = 500
+_MOST_WAITING = 2
 
 
 def title(view: RunView, name: str, state: str) -> Table:
@@ -66,6 +81,7 @@ def workers(view: RunView) -> Table:
     grid.add_column("Task", ratio=1, no_wrap=True)
     grid.add_column("Model", width=11, no_wrap=True)
     grid.add_column("Phase", width=10, no_wrap=True)
+    grid.add_column("Time", width=7, justify="right", no_wrap=True)
     grid.add_column("Cost", width=6, justify="right", no_wrap=True)
     grid.add_column(" Doing", ratio=1, no_wrap=True, style="dim")
     working = {agent.worker or 1: agent for agent in view.agents.values() if not agent.outcome}
@@ -78,6 +94,7 @@ def workers(view: RunView) -> Table:
                 Text(one_line(f"{agent.task.id} {agent.task.title}") if agent.task else "-"),
                 Text(_model(agent.model)),
                 Text(agent.role, ROLE_COLOURS.get(agent.role, "")),
+                duration((time.time() - agent.started) * 1000),
                 dollars(cost),
                 Text(f" {one_line(agent.action[:200])}"),
             )
@@ -93,6 +110,51 @@ def queue(view: RunView) -> Text:
     for task in sorted(waiting, key=lambda task: task.phase):
         text.append(f" {one_line(task.ref.id)} {task.phase} ", "black on #e5b567").append(" ")
     return text if waiting else text.append("empty", "dim")
+
+
+def waiting(needs: Mapping[Task, Need], columns: int) -> Text:
+    """It stays until they are dealt with. The first has room for a whole question."""
+    pressing = [(task, need) for task, need in needs.items() if need.kind is not Kind.APPROVAL]
+    lines = []
+    for number, (task, need) in enumerate(pressing[:_MOST_WAITING]):
+        verb = "asks" if need.kind is Kind.QUESTION else "needs you"
+        line = one_line(f"Task {task.id} {verb}: {need_line(need)}")
+        room = 2 * columns - 20 if number == 0 else columns - 2
+        lines.append(Text(fit(line, room).rstrip(), "bold" if need.kind is Kind.QUESTION else ""))
+    if more := pressing[_MOST_WAITING:]:
+        lines.append(Text(f"and {len(more):,} more: press l", "dim"))
+    return Text("\n").join(lines)
+
+
+def task_rows(
+    graph: Graph, needs: Mapping[Task, Need], phases: Mapping[str, str], columns: int
+) -> dict[str, Sequence[Text]]:
+    """Those that need a person, then running, open and finished ones."""
+    others = sorted(graph.tasks, key=lambda task: (not phases.get(task.id), task.finished))
+    tasks = list(dict.fromkeys([*needs, *others]))[:_MOST_TASKS]
+    id_columns = min(max((len(task.id) for task in tasks), default=1), 12)
+    half = max((columns - id_columns - 21) // 2, 10)
+    rows: dict[str, Sequence[Text]] = {}
+    for task in tasks:
+        mark, colour = STATUS_MARKS.get(task.status, ("?", "yellow"))
+        need = needs.get(task)
+        remark = need_line(need) if need else phases.get(task.id) or _waits_for(task, needs)
+        row = Text.assemble(
+            (fit(f"{mark} {task.status}", 14), colour),
+            f"{fit(task.id, id_columns)}  {fit(task.title, half)}  ",
+            (fit(remark, half), "yellow" if need else "dim"),
+        )
+        rows[task.id] = [row]
+    return rows
+
+
+def _waits_for(task: Task, needs: Mapping[Task, Need]) -> str:
+    if task.status != "pending":
+        return ""
+    unlanded = [task_id for task_id in task.dependencies if task.graph.find(task_id) in needs]
+    if task_ids := list(dict.fromkeys([*queries.waiting_on(task), *unlanded])):
+        return f"waits for {', '.join(task_ids)}"
+    return "ready" if queries.is_ready(task) else "waits for `taskgraph resolve`"
 
 
 def agents_in(view: RunView, role: str) -> list[AgentView]:

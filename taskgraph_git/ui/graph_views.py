@@ -1,13 +1,15 @@
 """Dependencies as text."""
 
 import re
+from collections.abc import Mapping
 
 from taskgraph_git.tasks import queries
 from taskgraph_git.tasks.clashes import clashing_fields
 from taskgraph_git.tasks.graph import Graph, Task
 from taskgraph_git.tasks.shape import Blocker, Shape
 from taskgraph_git.ui.task_views import task_row
-from taskgraph_git.ui.text import count, fit, one_line, paint, wrapped
+from taskgraph_git.ui.text import cause_text, count, fit, one_line, paint, wrapped
+lazy from taskgraph_git.review.needs import Need
 
 _MOST_INDENT = 8
 _LONGEST_PATH_SHOWN = 40
@@ -52,8 +54,13 @@ def mermaid(tasks: list[Task]) -> str:
     return "\n".join(lines)
 
 
-def why(task: Task, blockers: list[Blocker]) -> str:
-    lines = [task_row(task), wrapped(_verdict(task, blockers))]
+def why(task: Task, blockers: list[Blocker], needs: Mapping[str, Need]) -> str:
+    """`needs` has those of the task and its blockers that wait for a person."""
+    lines = [task_row(task)]
+    if own := needs.get(task.top.id):
+        lines.append(_need_text(own, ""))
+    if blockers or not own:
+        lines.append(wrapped(_verdict(task, blockers)))
     for blocker in [] if task.finished else blockers:
         indent = "  " * min(blocker.depth + 1, _MOST_INDENT)
         found = task.graph.find(blocker.id)
@@ -63,9 +70,16 @@ def why(task: Task, blockers: list[Blocker]) -> str:
             lines.append(paint(one_line(f"{indent}↺ {task.id} again: this is a cycle"), "red"))
         else:
             lines.append(task_row(found, indent, "ready" if queries.is_ready(found) else ""))
+            if found.top is not task.top and (need := needs.get(found.top.id)):
+                lines.append(_need_text(need, f"{indent}  "))
     if waiting := [other.id for other in queries.dependents_of(task) if not other.finished]:
         lines.append(wrapped(f"Depending on it: {', '.join(waiting)}"))
     return "\n".join(lines)
+
+
+def _need_text(need: Need, indent: str) -> str:
+    cause = wrapped(f"It needs you: {cause_text(need.cause)}", indent)
+    return f"{cause}\n{indent}Next: {one_line(need.steps[0])}"
 
 
 def _verdict(task: Task, blockers: list[Blocker]) -> str:

@@ -1,13 +1,15 @@
 """A run as one page that needs no network and runs no script."""
 
 from collections.abc import Iterable, Sequence
+from html import escape
 from pathlib import Path
 from string import Template
 
+from taskgraph_git.review.sheet import Entry, Sheet
 from taskgraph_git.spend.prices import Prices
 from taskgraph_git.spend.view import RunView
 from taskgraph_git.tasks.money import CENT, DOLLAR, dollars
-from taskgraph_git.ui import report
+from taskgraph_git.ui import report, review_views
 from taskgraph_git.ui.charts import Bar, bar_chart, critical_path, text, timeline
 from taskgraph_git.ui.report import Step
 from taskgraph_git.ui.run_words import cap_phrase, cost_notes, headline, run_cost, token_phrase
@@ -21,7 +23,7 @@ _METHOD = (
 )
 
 
-def html_report(view: RunView, prices: Prices, project_name: str) -> str:
+def html_report(view: RunView, prices: Prices, project_name: str, sheet: Sheet | None) -> str:
     roles = {step.role: step.role for step in report.role_steps(view)}
     calls = [
         Step(str(number), agent.role, call.micros, call.tokens)
@@ -31,6 +33,7 @@ def html_report(view: RunView, prices: Prices, project_name: str) -> str:
     path = critical_path(view)
     legend = roles | ({"critical": f"critical path: {' → '.join(path[:12])}"} if path else {})
     sections = [
+        _section("Review", _review(sheet), {}) if sheet and sheet.entries else "",
         _section("Timeline of workers", timeline(view), legend) if view.agents else "",
         _charts("call", calls, roles),
         _charts("iteration", iterations, {}) if len(iterations) > 1 else "",
@@ -99,3 +102,26 @@ def _task_table(view: RunView) -> str:
             + "".join(f"<td>{text(figure)}</td>" for figure in figures)
         )
     return f"<table>{''.join(f'<tr>{row}</tr>' for row in rows)}</table>"
+
+
+def _review(sheet: Sheet) -> str:
+    """What needs a look is open, and the rest opens on a click."""
+    blocks = [f"<p>{text(review_views.totals_line(sheet))}</p>"]
+    for name, entries in review_views.groups_of(sheet).items():
+        blocks.append(f"<h3>{name} ({len(entries):,})</h3>")
+        blocks += map(_review_entry, entries)
+    return "".join(blocks)
+
+
+def _review_entry(entry: Entry) -> str:
+    state, colour = review_views.state_of(entry)
+    heading = (
+        f'<b class="{colour}">{text(state)}</b><span>{text(entry.id)} {text(entry.title)}</span>'
+        f"<i>{dollars(entry.micros)}</i>"
+    )
+    parts = "".join(
+        f'<dt class="{style}">{label}</dt><dd>{escape(body)}</dd>'
+        for label, body, style in review_views.parts_of(entry, in_full=True)
+    )
+    opening = "<details open>" if entry.need or entry.flags else "<details>"
+    return f"{opening}<summary>{heading}</summary><dl>{parts}</dl></details>"

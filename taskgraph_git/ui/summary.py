@@ -1,17 +1,16 @@
 """How a run ended: for people, for scripts, and as an exit code."""
 
-import shlex
-
+from taskgraph_git.review.hints import as_command
 from taskgraph_git.spend.tokens import Tokens
 from taskgraph_git.spend.view import COMPLETED, AgentView, RunView, TaskView
 from taskgraph_git.tasks.jsontext import Json
 from taskgraph_git.tasks.money import dollars, usd
+from taskgraph_git.tasks.notes import ASKS
 from taskgraph_git.ui.run_words import cost_notes, summary_line
-from taskgraph_git.ui.text import count, one_line, paint, safe, table, wrapped
+from taskgraph_git.ui.text import cause_text, count, one_line, paint, table, wrapped
 
 _TROUBLE = ("held", "blocked", "failed")
 _MOST_ROWS = 60
-_OUTPUT_LINES = 7
 
 
 def exit_code(view: RunView) -> int:
@@ -21,7 +20,7 @@ def exit_code(view: RunView) -> int:
     return int(troubled or view.status in ("error", "blocked"))
 
 
-def summary(view: RunView, same_command: str) -> str:
+def summary(view: RunView) -> str:
     blocks = [task_table(view)] if view.workers and view.tasks else []
     left = [task for task in view.tasks.values() if task.outcome not in COMPLETED]
     notes = [note for task in left if (note := _why_left(task, view))] + cost_notes(view)
@@ -31,7 +30,7 @@ def summary(view: RunView, same_command: str) -> str:
     if view.reason and view.status != "error":
         notes.append(view.reason)
     blocks += ["\n".join(map(wrapped, notes))] if notes else []
-    step = next_step(view, same_command)
+    step = next_step(view)
     blocks.append(paint(summary_line(view), "bold") + (f"\nNext: {one_line(step)}" if step else ""))
     return "\n" + "\n\n".join(blocks)
 
@@ -59,32 +58,36 @@ def _why_left(task: TaskView, view: RunView) -> str:
     )
     if task.needs_attention:
         state = "waits for you"
-    # A test runner ends on what failed.
-    first, *output = safe(task.reason).strip().split("\n")
-    reason = "\n    ".join([first, *output[-_OUTPUT_LINES:]])
+    reason = cause_text(task.reason).replace("\n", "\n    ")
     kept = f"\n  Its work is on {task.branch}." if task.branch else ""
     return f"Task {one_line(task.ref.id)} {state}{f': {reason}' if reason else '.'}{kept}"
 
 
-def next_step(view: RunView, same_command: str) -> str:
+def next_step(view: RunView) -> str:
+    same_command = as_command(view.typed)
+
+    def own(name: str, task: TaskView) -> str:
+        is_named = any(word.partition("=")[0] == "--tag" for word in view.typed)
+        return as_command([name, task.ref.id, *(["--tag", view.tag] if is_named else [])])
+
     outcomes = {task.outcome: task for task in reversed(view.tasks.values())}
-    held = outcomes.get("held")
+    held, blocked = outcomes.get("held"), outcomes.get("blocked")
     if held and held.needs_attention:
-        change = f"taskgraph set-status {shlex.quote(held.ref.id)}"
-        accept = "review" if view.workers else "done"
-        return f"look at it; then `{change} {accept}` accepts it, and `pending` sends it back"
+        return f"{own('review', held)}, then {own('approve', held)} or {own('retry', held)} -m HINT"
     if held:
         return f"clear what is in the way, then {same_command}"
-    if blocked := outcomes.get("blocked"):
-        task_id = shlex.quote(blocked.ref.id)
-        again = same_command if blocked.will_retry else f"taskgraph set-status {task_id} pending"
-        return f"taskgraph logs {task_id}, and to try again: {again}"
+    if blocked and blocked.reason.startswith(ASKS):
+        return f"{own('retry', blocked)} -m ANSWER, then {same_command}"
+    if blocked and blocked.will_retry:
+        return f"{own('review', blocked)}, and to try again: {same_command}"
+    if blocked:
+        return f"{own('review', blocked)}, then {own('retry', blocked)} -m HINT and {same_command}"
     if view.status == "error":
         return ""
     if view.hint or view.status == "nothing-ready":
         return view.hint
     if view.status == "complete":
-        return "taskgraph report" if view.workers and view.agents else ""
+        return "taskgraph review" if view.workers and view.agents else ""
     return same_command if view.workers or view.status == "interrupted" else ""
 
 

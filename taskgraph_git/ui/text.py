@@ -17,6 +17,7 @@ from taskgraph_git.tasks.receipts import Spend
 # Control characters, and those that reorder text, would let a title rewrite the screen.
 _UNSAFE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _CODES = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33, "magenta": 35, "cyan": 36}
+_OUTPUT_LINES = 7
 STATUS_MARKS = {
     "pending": ("○", ""),
     "in-progress": ("◐", "cyan"),
@@ -35,6 +36,18 @@ def safe(text: str) -> str:
 
 def one_line(text: str) -> str:
     return text if text.isprintable() else safe(" ".join(text.split()))
+
+
+def cause_text(cause: str) -> str:
+    """Its first line, and the end of the output below it: a test runner ends on what failed."""
+    first, *output = safe(cause).strip().split("\n")
+    return "\n".join([first, *output[-_OUTPUT_LINES:]])
+
+
+def diff_style(line: str) -> str:
+    if line.startswith(("diff --git ", "+++ ", "--- ")):
+        return "bold"
+    return {"+": "green", "-": "red", "@": "cyan"}.get(line[:1], "")
 
 
 @cache

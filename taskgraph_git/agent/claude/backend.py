@@ -91,6 +91,9 @@ class Claude:
                 argv += [flag, str(value)]
         return Command(argv, env)
 
+    def interactive_command(self, session_id: str | None) -> list[str]:
+        return [*self.program, *(["--resume", session_id] if session_id else [])]
+
     def _environment(self, request: Request) -> dict[str, str]:
         # With background tasks, it stays alive for ten minutes after its result.
         env = {"CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1"}

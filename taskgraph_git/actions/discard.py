@@ -1,7 +1,8 @@
-"""What a person can do with work that stays on its branch between runs."""
+"""Listing and dropping the work that stays on its branch between runs."""
 
 from typing import NamedTuple
 
+from taskgraph_git.actions.taking import refuse_agents
 from taskgraph_git.config import load_settings
 from taskgraph_git.errors import TaskgraphError
 from taskgraph_git.git.command import Git
@@ -72,14 +73,13 @@ def commits_on(project: Project, work: Work) -> int:
 def discard(project: Project, kept: Kept) -> str:
     """Returns the commit that the branch was at."""
     work, git = kept.work, Git(project.root)
-    if project.report:
-        raise TaskgraphError("An agent of the loop cannot discard work.")
+    refuse_agents(project, "discard")
     root = worktree_root(project, load_settings(project))
     head = git.commit_id(f"refs/heads/{work.branch}") or work.place.head
     with project.editing() as file:
         if is_locked(claims_folder(project, work.ref.tag) / work.name):
             raise TaskgraphError(
-                f"A loop is working on task {kept.id}.", "Run `taskgraph stop` first."
+                f"A loop is working on task {kept.id}.", f"Run `taskgraph stop {kept.id}` first."
             )
         remove_branch(project, git, root, work)
         if git.commit_id(f"refs/heads/{work.branch}"):

@@ -1,0 +1,1 @@
+"""What became of each task, and which of them need a person."""
