@@ -11,6 +11,7 @@ from hypothesis import settings
 from support.agent import Agent
 from support.mock_api import MockApi
 from support.repo import Repo
+from support.screen import Screen
 from support.tools import TOOLS, need, program
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -36,6 +37,13 @@ def repo(folder):
 def agent(repo):
     """A scripted `claude`. Unless told otherwise, it finishes its task for $0.10."""
     return Agent(repo)
+
+
+@pytest.fixture
+def screen(repo, folder):
+    screen = Screen(repo, folder / "tmux")
+    yield screen
+    screen("kill-server", code=None)
 
 
 @pytest.fixture

@@ -1,46 +1,7 @@
 """The dashboard in a real terminal of 80 by 24."""
 
-import pytest
-
 from support.agent import eventually, is_alive
 from support.repo import task
-from support.tools import program
-
-
-class Screen:
-    def __init__(self, repo, socket):
-        self.repo, self.tmux = repo, (program("tmux"), "-u", "-S", socket, "-f", "/dev/null")
-
-    def __call__(self, *args, **options):
-        return self.repo.run(*self.tmux, *args, **options).stdout
-
-    def start(self, flags, before=""):
-        self(
-            "new-session",
-            "-d",
-            "-x",
-            80,
-            "-y",
-            24,
-            f"{before}taskgraph loop --trust {flags}; echo exit $?; cat",
-        )
-
-    def wait_for(self, text):
-        return eventually(lambda: text in (shown := self("capture-pane", "-p")) and shown)
-
-    def click(self, text):
-        lines = self.wait_for(text).split("\n")
-        row = next(number for number, line in enumerate(lines) if text in line)
-        place = f"0;{lines[row].index(text) + 2};{row + 1}"
-        self("send-keys", "-l", f"\x1b[<{place}M\x1b[<{place}m")
-
-
-@pytest.fixture
-def screen(repo, folder):
-    screen = Screen(repo, folder / "tmux")
-    yield screen
-    screen("kill-server", code=None)
-
 
 WORKING = """
     tool = {"type": "tool_use", "name": "Bash", "input": {"command": "make [red]all"}}

@@ -108,8 +108,9 @@ ROWS = {
     ),
     "reopened": ([*OBSTRUCTED, Kind.REOPENED], "develop", None, "pending"),
     "discarded": ([*OBSTRUCTED, Kind.DISCARDED], "develop", None, "pending"),
-    "undone": ([*LAND, Kind.LANDED, *RELEASE, Kind.UNDONE], "land", None, "review"),
-    "undone and landed": ([*LAND, Kind.LANDED, Kind.UNDONE, Kind.LANDED], "land", None, "pending"),
+    "forgot its report": ([*DEVELOP, Kind.FORGOT_REPORT], "develop", None, "in-progress"),
+    "signed off": ([*DEVELOP, Kind.GAVE_UP, *RELEASE, Kind.SIGNED_OFF], "review", None, "review"),
+    "retried": ([*DEVELOP, Kind.ASKED, *RELEASE, Kind.RETRIED], "develop", None, "pending"),
 }
 
 

@@ -81,19 +81,20 @@ def test_a_second_sequential_loop_is_refused(repo, agent):
 
 
 @pytest.mark.parametrize("fails_at", ["a file", "the branch"])
-def test_a_landing_that_fails_halfway_leaves_the_checkout_as_it_was(repo, agent, fails_at):
+@pytest.mark.parametrize("land", ["merge", "squash"])
+def test_a_landing_that_fails_halfway_leaves_the_checkout_as_it_was(repo, agent, fails_at, land):
     for name in ("a.txt", "gone.txt", "mine.txt", "z.txt"):
         repo.write(name, "old\n")
     repo.write(".gitattributes", "*.big filter=big\n")
-    repo.plan(task(1))
+    repo.plan(task(1), land=land)
     repo.write("mine.txt", "uncommitted\n")
     if fails_at == "a file":
         repo.git("config", "filter.big.smudge", "{ [ ! -e ~/broken ] || [ -f .git ]; } && cat")
         repo.git("config", "filter.big.clean", "cat")
         repo.git("config", "filter.big.required", "true")
     else:
-        is_merge = 'git rev-parse -q --verify "$(grep refs/heads/main | cut -d" " -f2)^2"'
-        hook(repo, "reference-transaction", f"[ ! -e ~/broken ] || [ -f .git ] || ! {is_merge}")
+        lands = 'git rev-parse -q --verify "$(grep refs/heads/main | cut -d" " -f2):m.big"'
+        hook(repo, "reference-transaction", f"[ ! -e ~/broken ] || [ -f .git ] || ! {lands}")
     agent.does("""
         for name in ("a.txt", "b/new.txt", "m.big", "z.txt"):
             write(name)

@@ -177,8 +177,9 @@ def test_the_users_merge_drivers_and_filters_are_honoured(repo, agent):
     assert agent.calls("integrator") == []
 
 
-def test_commits_are_signed_when_the_user_signs(repo, agent):
-    repo.plan(task(1))
+@pytest.mark.parametrize(("land", "number"), [("merge", 3), ("squash", 1), ("rebase", 1)])
+def test_commits_are_signed_when_the_user_signs(repo, agent, land, number):
+    repo.plan(task(1), land=land)
     start = repo.git("rev-parse", "HEAD")
     signer = repo.home / "sign"
     signer.write_text(
@@ -191,7 +192,7 @@ def test_commits_are_signed_when_the_user_signs(repo, agent):
     agent.does("write(); done()")
     repo.parallel()
     commits = repo.git("rev-list", f"{start}..").split()
-    assert len(commits) == 3
+    assert len(commits) == number
     assert all("gpgsig" in repo.git("cat-file", "commit", commit) for commit in commits)
 
 

@@ -40,7 +40,7 @@ def test_trying_the_branch_before_any_work_drops_no_commit(repo, agent, times):
 
 
 def test_recording_a_task_drops_no_commit(repo, agent):
-    repo.plan(task(1))
+    repo.plan(task(1), land="merge")
     commit_just_before(repo, "update-ref -m *", "main")
     repo.parallel()
     assert "Mine" in subjects(repo, "main")

@@ -27,7 +27,7 @@ def call(repo, *requests, cwd=None):
 
 def test_no_tool_takes_spend(repo):
     tools = call(repo)
-    assert len(tools) == 9
+    assert len(tools) == 14
     assert not any({"spend", "context"} & {*tool.input_schema["properties"]} for tool in tools)
 
 
@@ -109,3 +109,33 @@ def test_a_long_call_reports_progress(repo, agent):
 
     asyncio.run(session())
     assert messages[0] == "Still planning"
+
+
+def test_reviewing_and_acting(repo, agent):
+    repo.plan(task(1), task(2))
+    agent.does("finish() if task == '1' else result(text='Which zone?')")
+    repo.loop("--parallel", code=1)
+    review, one, by_hand, approved, retried, undone, stopped = call(
+        repo,
+        ("get_review", {}),
+        ("get_review", {"id": 1, "diff": True}),
+        ("set_task_status", {"id": 1, "status": "done"}),
+        ("approve_task", {"id": 1}),
+        ("retry_task", {"id": 2, "message": "--use UTC"}),
+        ("undo_task", {"id": 1}),
+        ("stop_task", {"id": 2}),
+    )
+    assert [entry["needKind"] for entry in review["tasks"]] == ["question", "approval"]
+    assert "+++ b/task-1.txt" in one["diff"]
+    assert "has not landed" in by_hand["warnings"][0]
+    assert (approved["landed"], undone["files"]) == (True, ["task-1.txt"])
+    assert retried["next"].startswith("taskgraph loop")
+    assert "--use UTC" in repo.tasks()["2"]["details"]
+    assert "Task 2 is not running" in stopped
+
+
+def test_an_agent_of_the_loop_is_offered_no_action(repo):
+    repo.plan(task(1))
+    repo.env["TASKGRAPH_REPORT"] = str(repo.path / ".git/taskgraph/reports/task-1")
+    assert len(call(repo)) == 10
+    assert "approve_task" in call(repo, ("approve_task", {"id": 1}))[0]

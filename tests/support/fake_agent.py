@@ -12,9 +12,10 @@ HERE = Path(sys.argv[1])
 argv = sys.argv[2:]
 if argv == ["--version"]:
     sys.exit(print("scripted"))
-prompt = sys.stdin.read()
+is_interactive = "-p" not in argv
+prompt = "" if is_interactive else sys.stdin.read()
 task = os.environ.get("TASKGRAPH_TASK_ID", "")
-role = os.environ.get("TASKGRAPH_ROLE")
+role = "person" if is_interactive else os.environ.get("TASKGRAPH_ROLE")
 reported = False
 
 

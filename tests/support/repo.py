@@ -179,6 +179,15 @@ class Repo:
         found = {id: entry.get("spend") for id, entry in self.tasks(**options).items()}
         return {id: (spend["usd"], spend["iterations"]) for id, spend in found.items() if spend}
 
+    def reviewed(self, *args):
+        return {entry["id"]: entry for entry in self.json("review", *args)["tasks"]}
+
+    def subjects(self, span="HEAD"):
+        return self.git("log", "--format=%s", span).splitlines()
+
+    def hook(self, name, script):
+        self.write(f".git/hooks/{name}", f"#!/bin/sh\n{script}\n").chmod(0o755)
+
     def kept_branches(self):
         return self.git("branch", "--list", "--format=%(refname:short)", "taskgraph/*").split()
 

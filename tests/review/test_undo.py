@@ -1,0 +1,132 @@
+import itertools
+import sys
+
+import pytest
+
+from support.repo import Repo, finished, task
+from support.tools import SOURCE
+
+TWO_COMMITS = "write(f'first-{task}'); commit(); finish()"
+
+
+def code_in(repo):
+    return set(repo.git("ls-tree", "--name-only", "HEAD").split()) - {
+        ".gitattributes",
+        ".taskgraph",
+    }
+
+
+@pytest.mark.parametrize("land", ["merge", "squash", "rebase", None])
+def test_one_task_goes_and_can_be_done_and_undone_again(repo, agent, land):
+    repo.plan(task(1), task(2), task(3, 2), task(4, 3), land=land)
+    agent.does(TWO_COMMITS)
+    run = repo.parallel if land else repo.loop
+    run()
+    whole, tip = code_in(repo), repo.git("rev-parse", "HEAD")
+    assert "3 (done), 4 (done)" in repo.taskgraph("undo", 2, code=1).stderr
+    undone = repo.json("undo", 2, "--yes", "-m", "Too slow")
+    assert [other["id"] for other in undone["dependents"]] == ["3", "4"]
+    assert code_in(repo) == whole - {"first-2", "task-2.txt"}
+    assert repo.subjects(f"{tip}..") == ["Revert task 2: Task 2"]
+    assert (repo.statuses(revision="HEAD")["2"], repo.spend()["2"]) == ("pending", (0.1, 1))
+    assert repo.reviewed()["2"]["outcome"] == "undone"
+    assert "No commit" in repo.taskgraph("undo", 2, "--yes", code=1).stderr
+    repo.assert_tidy()
+    agent.does("write('second'); commit(); done()")
+    run()
+    assert "Too slow" in agent.calls()[-1].prompt
+    assert repo.json("undo", 2, "--yes")["files"] == ["second"]
+    assert repo.spend()["2"] == (0.2, 2)
+
+
+def test_the_users_commit_among_those_of_a_sequential_task_stays(repo, agent):
+    repo.plan(task(1))
+    agent.does("write('first'); commit(); announce('working'); wait_for('go'); finish()")
+    loop = repo.start_loop()
+    agent.wait_for("working")
+    repo.write("mine", "")
+    repo.commit()
+    agent.announce("go")
+    finished(loop)
+    repo.taskgraph("undo", 1, "--yes")
+    assert code_in(repo) == {"README.md", "mine"}
+
+
+def test_work_that_the_user_merged_goes_whole(repo, agent):
+    repo.plan(task(1))
+    agent.does(TWO_COMMITS)
+    repo.loop("--parallel")
+    repo.git("merge", "--no-edit", "taskgraph/task-1")
+    repo.parallel()
+    repo.taskgraph("undo", 1, "--yes")
+    assert code_in(repo) == {"README.md"}
+
+
+def test_a_task_with_the_same_words_stays(repo, agent):
+    repo.plan(task(1, title="Same"), task(2, title="Same"))
+    repo.parallel()
+    assert repo.json("undo", 1, "--yes")["files"] == ["task-1.txt"]
+
+
+@pytest.mark.parametrize(
+    ("obstacle", "said"),
+    [
+        ("check", "First undo what was built on it: 2"),
+        ("conflict", "Later"),
+        ("edit", "in the way"),
+    ],
+)
+def test_what_cannot_be_undone_changes_nothing(repo, agent, obstacle, said):
+    repo.plan(task(1), task(2, 1))
+    repo.parallel("--verify", "[ -e task-1.txt -o ! -e task-2.txt ]" if obstacle == "check" else "")
+    if obstacle != "check":
+        repo.write("task-1.txt", "changed\n")
+    if obstacle == "conflict":
+        repo.commit("Later")
+    before = [repo.git("rev-parse", "HEAD"), repo.git("status", "--porcelain")]
+    assert said in repo.taskgraph("undo", 1, "--yes", code=1).stderr
+    assert [repo.git("rev-parse", "HEAD"), repo.git("status", "--porcelain")] == before
+
+
+def test_unlanded_work_and_subtasks_are_refused(repo, agent):
+    repo.plan(task(1, subtasks=[task(1)]))
+    repo.loop("--parallel")
+    assert "discard 1" in repo.taskgraph("undo", 1, "--yes", code=1).stderr
+    assert "undo 1" in repo.taskgraph("undo", "1.1", "--yes", code=1).stderr
+
+
+@pytest.mark.parametrize("mode", [(), ("--parallel", "--merge")], ids=["alone", "parallel"])
+def test_during_a_run(repo, agent, mode):
+    repo.plan(task(1), task(2, 1))
+    agent.does("""
+        task == "2" and (announce("working"), wait_for("go"))
+        write(f"try-{task}-{attempt}"); commit(); done()
+    """)
+    loop = repo.start_loop(*mode, "--verify", "true")
+    agent.wait_for("working")
+    repo.taskgraph("undo", 1, "--yes")
+    agent.announce("go")
+    finished(loop)
+    repo.loop(*mode)
+    assert code_in(repo) == {"README.md", "try-1-2", "try-2-1"}
+    repo.assert_tidy()
+
+
+def test_a_kill_never_leaves_it_done_without_its_work(repo, agent, folder):
+    repo.plan(task(1))
+    repo.parallel()
+    dying = (sys.executable, SOURCE / "tests/support/dying_loop.py")
+    for step in itertools.count(1):
+        repo.run("cp", "-a", repo.path, folder / f"step {step}")
+        copy = Repo(folder / f"step {step}", repo.home)
+        copy.env = repo.env
+        if not copy.run(*dying, step, "undo", 1, "--yes", "--trust", code=None).returncode:
+            break
+        if copy.subjects()[0].startswith("Revert"):
+            copy.parallel()
+        else:
+            copy.taskgraph("undo", 1, "--yes")
+        assert ("task-1.txt" in code_in(copy)) == (copy.statuses(revision="HEAD")["1"] == "done"), (
+            step
+        )
+        copy.assert_tidy()
