@@ -2,18 +2,19 @@
 
 from typing import NamedTuple
 
-from taskgraph_git.actions.taking import refuse_if_busy, work_of
+from taskgraph_git.actions.taking import refuse_if_busy, taken, work_of
 from taskgraph_git.errors import TaskgraphError
 from taskgraph_git.git.command import Git, literal
 from taskgraph_git.git.task_commits import Span, files_in_spans, landed_spans
 from taskgraph_git.git.trees import Spine, replay
-from taskgraph_git.land.target import Draft, LocalBranch, Obstructed
+from taskgraph_git.land.target import Draft, LocalBranch, Obstructed, Position
 from taskgraph_git.loop.context import Context
-from taskgraph_git.loop.store import Journals
+from taskgraph_git.loop.events import Event, Kind
+from taskgraph_git.loop.lifecycle import advance
 from taskgraph_git.review.hints import Hints
 from taskgraph_git.tasks import edits, marks, notes
-from taskgraph_git.tasks.file import TasksFile
 from taskgraph_git.tasks.graph import Task
+from taskgraph_git.tasks.jsontext import Json, clone
 from taskgraph_git.tasks.project import Project
 
 # The user may commit while the check runs.
@@ -73,25 +74,57 @@ def undo(context: Context, undoing: Undoing, reason: str) -> None:
     paragraphs = (f"Revert {marks.subject_of(task)}", marks.plain(reason), trailer)
     message = run.messages.accepted("\n\n".join(filter(None, paragraphs)) + "\n", kind="revert")
 
-    def open_again(file: TasksFile) -> None:
-        if stored := file.locate(task.ref):
-            _open_again(stored, reason)
-
-    # Held through the check, or a busy run could overtake it for ever.
-    with target.lock():
+    # The lock is held through the check, or a busy run could overtake it for ever.
+    with taken(run.project, task) as held, target.lock():
         for _ in range(_TRIES):
             at = target.position()
             reverted = _reverted(target, undoing, at.tip)
             _check(context, target, undoing, reverted, at.tip)
-            try:
-                if target.offer_drafts([Draft(reverted, message, open_again)], at):
-                    return _forget_its_work(context, task)
-            except Obstructed as obstacle:
-                raise TaskgraphError(
-                    f"Your checkout is in the way: {obstacle.message}",
-                    f"{_NOTHING_CHANGED} Clear that, then run this again.",
-                ) from None
-    raise TaskgraphError(f"{target.name} keeps changing.", f"{_NOTHING_CHANGED} Run this again.")
+            if not target.position().checked_out:
+                break
+            if _land(run.project, target, Draft(reverted, message), at, undoing.task, reason):
+                held.work = advance(held.work, Event(Kind.DISCARDED), context.options.mode)
+                ending = {"reason": "", "commits": 1, "branch": None, "retry": False}
+                run.emit(
+                    "task_ended", task=task.ref, outcome="undone", needsAttention=False, **ending
+                )
+                return
+    raise TaskgraphError(
+        f"Your checkout of {target.name} changed meanwhile.", f"{_NOTHING_CHANGED} Run this again."
+    )
+
+
+def _land(
+    project: Project, target: LocalBranch, revert: Draft, at: Position, task: Task, reason: str
+) -> bool:
+    """The task is opened first: if we are killed, it must not be done without its work."""
+    with project.editing() as file:
+        stored = file.locate(task.ref)
+        if stored is None:
+            raise TaskgraphError(f"Task {task.id} was removed meanwhile.", _NOTHING_CHANGED)
+        before = clone(stored.raw)
+        _open_again(stored, reason)
+    has_landed = False
+    try:
+        # With any edit, the commit takes the tasks file as it is now.
+        has_landed = target.offer_drafts([revert._replace(edit=lambda _: None)], at)
+    except Obstructed as obstacle:
+        raise TaskgraphError(
+            f"Your checkout is in the way: {obstacle.message}",
+            f"{_NOTHING_CHANGED} Clear that, then run this again.",
+        ) from None
+    finally:
+        if not has_landed:
+            _put_back(project, task, before)
+    return has_landed
+
+
+def _put_back(project: Project, task: Task, before: Json) -> None:
+    with project.editing() as file:
+        if stored := file.locate(task.ref):
+            raw = stored.edit()
+            raw.clear()
+            raw.update(before)
 
 
 def _reverted(target: LocalBranch, undoing: Undoing, tip: str) -> Spine:
@@ -134,12 +167,3 @@ def _open_again(task: Task, reason: str) -> None:
             edits.set_field(subtask, "status", "pending")
     edits.set_field(task, "status", "pending")
     edits.add_note(task, f"{notes.UNDONE} {reason}")
-
-
-def _forget_its_work(context: Context, task: Task) -> None:
-    """A sequential run may have kept a journal of the commits that are now taken back."""
-    run = context.run
-    if work := work_of(run.project, task):
-        Journals(run.project).remove(work)
-    ending = {"reason": "", "commits": 1, "branch": None, "retry": False, "needsAttention": False}
-    run.emit("task_ended", task=task.ref, outcome="undone", **ending)

@@ -1,5 +1,6 @@
 """Wording our commits so that the repository's commit-msg hook accepts them."""
 
+import os
 import re
 from collections.abc import Iterator
 from functools import cached_property
@@ -79,7 +80,9 @@ class Messages:
         with NamedTemporaryFile(dir=self._git_dir, prefix="TASKGRAPH_MSG_") as file:
             path = Path(file.name)
             path.write_bytes(message.encode(errors="replace"))
-            args = ("hook", "run", "--ignore-missing", "commit-msg", "--", file.name)
+            # As git gives it: many hooks do not quote it, and the folder may have a space.
+            named = os.path.relpath(path, self._git.folder.resolve())
+            args = ("hook", "run", "--ignore-missing", "commit-msg", "--", named)
             done = self._git.attempt(*args)
             if not done.returncode:
                 return path.read_text(errors="replace")

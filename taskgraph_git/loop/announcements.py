@@ -1,5 +1,7 @@
 """Telling the ledger and the displays what has happened to a task."""
 
+from collections.abc import Mapping
+
 from taskgraph_git.loop.events import Event, Kind
 from taskgraph_git.loop.lifecycle import ending_of, keeps_branch
 from taskgraph_git.loop.work import Hold, Work
@@ -40,3 +42,11 @@ def announce_progress(run: Run, graph: Graph) -> None:
     finished = sum(task.finished for task in graph.tasks)
     if (run.view.finished_tasks, run.view.all_tasks) != (finished, len(graph.tasks)):
         run.emit("progress", finished=finished, all=len(graph.tasks))
+
+
+def announce_approvals(run: Run, graph: Graph, works: Mapping[str, Work]) -> None:
+    """Of work that this run gave back, and that a person has landed since."""
+    for part in list(run.view.tasks.values()):
+        task = graph.locate(part.ref) if part.outcome in ("held", "blocked", "review") else None
+        if task and task.status == "done" and task.id not in works:
+            run.emit("approved", task=part.ref)

@@ -13,7 +13,7 @@ from taskgraph_git.guard.user_edits import UserEdits
 from taskgraph_git.land.checks import Checks
 from taskgraph_git.land.target import LocalBranch
 from taskgraph_git.loop import preflight
-from taskgraph_git.loop.announcements import announce_progress
+from taskgraph_git.loop.announcements import announce_approvals, announce_progress
 from taskgraph_git.loop.claims import FileClaims, task_branches
 from taskgraph_git.loop.context import Context
 from taskgraph_git.loop.limits import Limits
@@ -54,10 +54,10 @@ def run_loop(agents: Agents, options: Options, branch: str | None, ask: Ask | No
         context.records.release([])  # A task may have failed before it could record its own.
     run.has_unrecorded_spend = False
     graph = context.graph()
+    works = journals.by_task(graph)
     announce_progress(run, graph)
-    run.ending = limits.ending or why_nothing_is_left(
-        graph, journals.by_task(graph), options, branch, run.view.typed
-    )
+    announce_approvals(run, graph, works)
+    run.ending = limits.ending or why_nothing_is_left(graph, works, options, branch, run.view.typed)
 
 
 def _announce_start(context: Context, limit: int | None, graph: Graph) -> None:

@@ -31,7 +31,7 @@ def handover_for(job: Job, task: Task, site: Site) -> dict[str, Any]:
     needed = _needed_by(task, job.work.unit)[-_MOST_TASKS:]
     lessons = notes.lessons_in(task.graph.tasks)[:_MOST_LESSONS]
     return {
-        "prd": "\n".join(_prd_paths(job, task, site)),
+        "prd_path": "\n".join(_prd_paths(job, task, site)),
         "learned": "\n".join(f"- {lesson[:LESSON_KEPT]}" for lesson in lessons),
         "earlier_work": [told for other in needed if (told := _told_of(job, other))],
     }

@@ -264,7 +264,7 @@ class Scheduler:
         for event in events:
             active.work = advance(active.work, event, self._mode)
             announce(self._run, event, active.work)
-            if event.kind in (*SENDS_BACK, Kind.SCORED_LOW):
+            if event.kind in (*SENDS_BACK, Kind.SCORED_LOW, Kind.FORGOT_REPORT):
                 self._limits.allow_one_more()
         if active.work.has_task and active.work.action:
             self._journals.save(active.work)

@@ -276,6 +276,10 @@ class RunView:
         task.will_retry = bool(event["retry"])
         task.needs_attention = bool(event.get("needsAttention"))
 
+    def _on_approved(self, event: Json) -> None:
+        task = self._task(event)
+        task.outcome, task.reason, task.branch = "done", "", None
+
     def _on_agent_started(self, event: Json) -> None:
         task = self._task(event) if event["task"] else None
         agent = self.agents[str(event["agent"])] = AgentView(

@@ -78,12 +78,12 @@ def _bar(part: int, whole: int, colour: str) -> ProgressBar:
 def workers(view: RunView) -> Table:
     grid = Table(box=None, expand=True, padding=(0, 1, 0, 0), pad_edge=False, header_style="dim")
     grid.add_column("", style="dim", width=4 if view.workers > 9 else 3)
-    grid.add_column("Task", ratio=1, no_wrap=True)
-    grid.add_column("Model", width=11, no_wrap=True)
+    grid.add_column("Task", ratio=3, no_wrap=True)
+    grid.add_column("Model", width=10, no_wrap=True)
     grid.add_column("Phase", width=10, no_wrap=True)
-    grid.add_column("Time", width=7, justify="right", no_wrap=True)
+    grid.add_column("Time", width=6, justify="right", no_wrap=True)
     grid.add_column("Cost", width=6, justify="right", no_wrap=True)
-    grid.add_column(" Doing", ratio=1, no_wrap=True, style="dim")
+    grid.add_column(" Doing", ratio=4, no_wrap=True, style="dim")
     working = {agent.worker or 1: agent for agent in view.agents.values() if not agent.outcome}
     iterations = view.iterations
     for number in range(1, (view.workers or 1) + 1):
@@ -94,7 +94,7 @@ def workers(view: RunView) -> Table:
                 Text(one_line(f"{agent.task.id} {agent.task.title}") if agent.task else "-"),
                 Text(_model(agent.model)),
                 Text(agent.role, ROLE_COLOURS.get(agent.role, "")),
-                duration((time.time() - agent.started) * 1000),
+                duration((time.time() - agent.started) * 1000).replace(" ", ""),
                 dollars(cost),
                 Text(f" {one_line(agent.action[:200])}"),
             )

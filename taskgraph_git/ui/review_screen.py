@@ -108,16 +108,16 @@ class ReviewApp(App[None]):
             self.call_from_thread(self._show, sheet)
 
     def _show(self, sheet: Sheet) -> None:
-        # Once a task is dealt with, the next one that needs a person moves under the cursor.
-        still_waiting = {entry.id for entry in sheet.entries if entry.need}
-        is_dealt_with = self._shown and self._shown.need and self._shown.id not in still_waiting
+        # A task keeps its line when it is dealt with, so that one can work down the list.
+        lines = {entry.id: number for number, entry in enumerate(self._sheet.entries)}
+        sheet.entries.sort(key=lambda entry: lines.get(entry.id, -1 if entry.need else len(lines)))
         self._sheet, is_wide = sheet, self.size.width >= _WIDE
         self.set_class(is_wide, "wide")
-        lines = [review_views.totals_line(sheet), *review_views.last_run_lines(sheet)[1:]]
-        self._title.update(Text.assemble(("taskgraph review  ", "bold"), "\n".join(lines)))
+        news = [review_views.totals_line(sheet), *review_views.last_run_lines(sheet)[1:]]
+        self._title.update(Text.assemble(("taskgraph review  ", "bold"), "\n".join(news)))
         columns = self.size.width * 45 // 100 if is_wide else self.size.width
         self._table.causes = {entry.id: entry.need.cause for entry in sheet.entries if entry.need}
-        self._table.show(_rows(sheet.entries, columns), follow=not is_dealt_with)
+        self._table.show(_rows(sheet.entries, columns))
         self._show_selected()
 
     def _show_selected(self) -> None:

@@ -30,6 +30,7 @@ _DOING = {"approve": "Checking and landing", "undo": "Checking the revert of", "
 class Form(ModalScreen[list[str] | None]):
     """Enter gives the fields' texts, and Escape None."""
 
+    AUTO_FOCUS = "Input"
     DEFAULT_CSS = """
     Form { align: center middle; background: $background 60%; }
     Form > Vertical {
@@ -40,7 +41,7 @@ class Form(ModalScreen[list[str] | None]):
     """
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("escape", "dismiss", show=False),
-        Binding("enter", "submit", show=False, priority=True),
+        Binding("enter", "submit", show=False),
     ]
 
     def __init__(self, title: str, about: str, *fields: str) -> None:
@@ -55,8 +56,8 @@ class Form(ModalScreen[list[str] | None]):
             for field in self._fields:
                 yield Input(placeholder=field, compact=True)
 
-    def on_mount(self) -> None:
-        self.focus_next()
+    def on_input_submitted(self) -> None:
+        self.action_submit()
 
     def action_submit(self) -> None:
         self.dismiss([field.value.strip() for field in self.query(Input)])
@@ -92,8 +93,8 @@ class TaskTable(DataTable[Text]):
     def selected(self) -> str | None:
         return list(self._rows)[self.cursor_row] if self._rows else None
 
-    def show(self, rows: dict[str, Sequence[Text]], *, follow: bool = True) -> None:
-        """With `follow`, the cursor stays on its task. Otherwise it stays on its line."""
+    def show(self, rows: dict[str, Sequence[Text]]) -> None:
+        """The cursor stays on its task, so that a key never acts on another."""
         if list(rows.items()) == list(self._rows.items()):
             return
         selected, line, scrolled = self.selected, self.cursor_row, self.scroll_y
@@ -103,7 +104,7 @@ class TaskTable(DataTable[Text]):
             self.add_column("", width=cell.cell_len)
         self.add_rows(rows.values())
         self.scroll_y = scrolled
-        self.move_cursor(row=list(rows).index(selected) if follow and selected in rows else line)
+        self.move_cursor(row=list(rows).index(selected) if selected in rows else line)
 
     def action_approve(self) -> None:
         self._act("approve", self.selected)

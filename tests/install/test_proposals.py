@@ -61,7 +61,7 @@ def npm_project(repo):
 def test_init_sets_them_only_when_told_to(repo, npm_project):
     assert "taskgraph init --setup 'npm ci'" in repo.taskgraph("init").stdout
     assert repo.json("init")["proposedSetupCommand"] == "npm ci"
-    assert repo.read(".taskgraph/config.json") == "{}\n"
+    assert "Command" not in repo.read(".taskgraph/config.json")
     repo.taskgraph("init", "--yes", "--verify", "true")
     assert '"setupCommand": "npm ci"' in repo.read(".taskgraph/config.json")
     assert '"verifyCommand": "true"' in repo.read(".taskgraph/config.json")

@@ -58,7 +58,7 @@ def test_the_path_of_the_prd(repo, agent, is_committed):
         if role == "planner":
             result(structured_output={"tasks": [entry | {"testStrategy": "T"}]})
         else:
-            assert open(prompt.partition("\\n<prd>\\n")[2].split("\\n")[0]).read() == "An app"
+            assert open(prompt.partition("\\n<prd-path>\\n")[2].split("\\n")[0]).read() == "An app"
             finish()
     """)
     repo.taskgraph("parse-prd", "docs/prd.md")

@@ -6,7 +6,7 @@ from support.repo import finished, task
 def test_nothing_is_committed_for_the_agent_and_doubt_waits_for_a_person(repo, agent):
     repo.plan(task(1), task(2, 1), verifyCommand="true")
     agent.does("write(); write('private-notes.txt'); done()")
-    assert "set-status 1 done" in repo.loop(code=1).stdout
+    assert "approve 1" in repo.loop(code=1).stdout
     assert "task-1.txt" in agent.calls()[1].prompt
     assert repo.git("log", "--format=%h", "--", "*.txt") == ""
     repo.loop()

@@ -19,7 +19,7 @@ def test_text_is_utf_8_whatever_the_locale(repo, agent, latin_1):
     repo.parallel("--prompt", "método.md", env=latin_1)
     assert "Größe → 大" in agent.calls()[0].prompt
     assert "café" in agent.calls()[0].prompt
-    assert "Merge task 1: Größe → 大" in repo.git("log", "--format=%s")
+    assert "Finish task 1: Größe → 大" in repo.git("log", "--format=%s")
     assert repo.read("naïve.txt") == "1\n"
 
     typed = "Süß".encode("latin-1").decode(errors="surrogateescape")

@@ -38,7 +38,7 @@ def test_two_idle_runs_set_a_task_aside_and_the_rest_go_on(repo, agent, mode):
 
 @MODES
 def test_ten_iterations_set_a_task_aside(repo, agent, mode):
-    repo.plan(task(1))
+    repo.plan(task(1), resumeMaxContextTokens=0)
     agent.does("write(text=str(attempt)); commit(); result(1)")
     repo.loop("-n", 50, *mode, code=1)
     assert repo.spend() == {"1": (10, 10)}

@@ -31,6 +31,7 @@ def test_diff_shows_changes_task_by_task(repo):
 
 
 def test_show_lists_the_commits_of_a_task(repo, agent):
+    repo.configure(loop={"land": "merge"})
     repo.parallel()
     subjects = [commit["subject"] for commit in repo.json("show", 1)["commits"]]
     assert subjects.count("Work") == 1

@@ -6,7 +6,7 @@ import pytest
 
 from support.repo import Repo, finished, task
 
-CONVENTIONAL = r"head -1 $1 | grep -Eq '^(feat|fix|chore|revert): [a-z].{0,50}$'"
+CONVENTIONAL = r"""head -1 "$1" | grep -Eq '^(feat|fix|chore|revert): [a-z].{0,50}$'"""
 TWO_COMMITS = """
     write(f"a{task}"); sh(f"git add -A; git commit -qm 'feat: begin {task}' -m 'Task: 9 (fake)'")
     write(); sh("git add -A; git commit -qm 'fix: end' -m 'Co-Authored-By: M <m@example.invalid>'")
@@ -62,7 +62,7 @@ def test_every_commit_passes_the_hook_also_after_a_conflict(repo, agent, land):
     repo.plan(
         task(1, title="A title that is much longer than this hook allows"), task(2), land=land
     )
-    repo.hook("commit-msg", f"{CONVENTIONAL} && echo 'Seen-by: hook' >> $1")
+    repo.hook("commit-msg", f'{CONVENTIONAL} && echo "Seen-by: hook" >> "$1"')
     agent.does(CONFLICTING)
     repo.parallel()
     repo.taskgraph("undo", agent.tasks("integrator")[0], "--yes")
@@ -76,7 +76,7 @@ def test_every_commit_passes_the_hook_also_after_a_conflict(repo, agent, land):
 
 def test_a_hook_that_takes_no_wording_is_found_before_any_spending(repo, agent):
     repo.plan(task(1))
-    repo.hook("commit-msg", "head -1 $1 | grep -q '#12$' || ! echo name the issue")
+    repo.hook("commit-msg", 'head -1 "$1" | grep -q "#12$" || ! echo name the issue')
     refusal = repo.parallel(code=1).stderr
     assert "name the issue" in refusal
     assert "loop.commitMessage" in refusal

@@ -108,7 +108,7 @@ def test_a_long_call_reports_progress(repo, agent):
             await client.call_tool("expand_task", {"id": 1}, progress_callback=on_progress)
 
     asyncio.run(session())
-    assert messages[0] == "Still planning"
+    assert messages[0] == "Still working"
 
 
 def test_reviewing_and_acting(repo, agent):

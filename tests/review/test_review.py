@@ -1,5 +1,7 @@
 """What `review`, `why`, `status` and the page say after a run."""
 
+import re
+
 import pytest
 
 from support.repo import Repo, task
@@ -116,7 +118,7 @@ def test_older_runs_are_left_out_unless_their_tasks_still_wait(repo, agent):
     agent.does("result(text='Which one?') if task == '2' else finish()")
     repo.parallel(code=1)
     (ledger,) = (repo.path / ".git/taskgraph/ledger").iterdir()
-    ledger.write_text(ledger.read_text().replace('"time":1', '"time":0.1'))
+    ledger.write_text(re.sub(r'"time":\d+', '"time":1000', ledger.read_text()))
     repo.taskgraph("add-task", "--title", "Later")
     repo.parallel()
     assert list(repo.reviewed()) == ["2", "3"]

@@ -27,7 +27,11 @@ def test_answer_approve_and_undo(repo, agent, screen, size):
     )
     screen.press("r")
     screen.wait_for("Your answer or hint")
-    screen.press("Use UTC", "Tab", "haiku", "Enter")
+    screen.press("Use UTC", "Tab")
+    screen.wait_for("Use UTC")
+    screen.press("haiku", "Enter")
+    screen.wait_for("1 task needs you")
+    screen.press("Down")
     screen.wait_for("+++ b/task-2.txt")
     assert "\x1b[" in next(
         line for line in screen("capture-pane", "-p", "-e").split("\n") if "+2" in line

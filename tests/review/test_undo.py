@@ -125,7 +125,7 @@ def test_a_kill_never_leaves_it_done_without_its_work(repo, agent, folder):
         if copy.subjects()[0].startswith("Revert"):
             copy.parallel()
         else:
-            copy.taskgraph("undo", 1, "--yes")
+            copy.taskgraph("undo", 1, "--yes", "--trust")
         assert ("task-1.txt" in code_in(copy)) == (copy.statuses(revision="HEAD")["1"] == "done"), (
             step
         )

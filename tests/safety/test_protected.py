@@ -95,7 +95,7 @@ def test_work_that_undoes_it_lands(project, agent, mode):
 def test_it_waits_until_a_person_sets_it_to_review(project, agent):
     plan(project, task(1))
     agent.does("write('check.sh', ':'); finish()")
-    assert "set-status 1 review" in project.parallel(code=1).stdout
+    assert "approve 1" in project.parallel(code=1).stdout
     project.parallel()
     assert "waits for you" in project.taskgraph("status").stdout
     project.taskgraph("set-status", 1, "review")
