@@ -10,6 +10,7 @@ import commands
 import loops
 import merging
 import reports
+import review
 from workspace import TOOLS, print_table
 
 
@@ -30,6 +31,7 @@ PARTS = {
     "git-merge": merging.in_git,
     "rebase": merging.rebase,
     "reports": reports.long_ledger,
+    "review": review.of_a_night,
     "size": install_size,
 }
 

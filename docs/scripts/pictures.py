@@ -1,4 +1,4 @@
-"""Makes the README's pictures from `taskgraph demo`. Needs tmux, Chromium and DejaVu fonts."""
+"""Makes the docs' pictures from `taskgraph demo`. Needs tmux, Chromium and DejaVu fonts."""
 
 import io
 import json
@@ -29,8 +29,8 @@ def photograph(page: Path, name: str, size: str) -> None:
     output("chromium", *flags, f"--window-size={size}", f"--screenshot={PICTURES / name}", page)
 
 
-def demo_screen(folder: Path) -> str:
-    """Run the demo to its end. Returns its screen at a moment when much is going on."""
+def demo_screens(folder: Path) -> tuple[str, str]:
+    """The demo at a moment when much is going on, and the review after its end."""
     tmux = ("tmux", "-u", "-S", folder / "tmux", "-f", os.devnull)
 
     def wait_for(text: str) -> str:
@@ -41,22 +41,25 @@ def demo_screen(folder: Path) -> str:
         time.sleep(1.5)
         return output(*tmux, "capture-pane", "-p", "-e", "-N")
 
-    env = f"TMPDIR={folder} TASKGRAPH_DEMO_STEP=1.2 COLORTERM=truecolor"
-    output(*tmux, "new", "-d", "-x", COLUMNS, "-y", ROWS, f"{env} taskgraph demo --keep; cat")
+    env = f"export TMPDIR={folder} TASKGRAPH_DEMO_STEP=1.2 COLORTERM=truecolor"
+    review = f"read line; cd {folder}/*/notes-app; taskgraph review"
+    output(*tmux, "new", "-d", "-x", COLUMNS, "-y", ROWS, f"{env}; taskgraph demo --keep; {review}")
     try:
-        screen = wait_for("conflicts in menu.txt")
+        dashboard = wait_for("conflicts in menu.txt")
         wait_for("That is all.")
+        output(*tmux, "send-keys", "Enter")
+        return dashboard, wait_for("diff --git")
     finally:
         output(*tmux, "kill-server")
-    return screen
 
 
 with tempfile.TemporaryDirectory() as scratch:
     page = Path(scratch, "page.html")
-    console = Console(record=True, width=COLUMNS, file=io.StringIO())
-    console.print(Text.from_ansi(demo_screen(Path(scratch)).removesuffix("\n")), no_wrap=True)
-    page.write_text(console.export_html(theme=MONOKAI, inline_styles=True, code_format=PAGE))
-    photograph(page, "dashboard.png", "928,432")
+    for name, screen in zip(("dashboard", "review"), demo_screens(Path(scratch)), strict=True):
+        console = Console(record=True, width=COLUMNS, file=io.StringIO())
+        console.print(Text.from_ansi(screen.removesuffix("\n")), no_wrap=True)
+        page.write_text(console.export_html(theme=MONOKAI, inline_styles=True, code_format=PAGE))
+        photograph(page, f"{name}.png", "928,432")
     taskgraph = ("taskgraph", "--project", next(Path(scratch).glob("*/notes-app")))
     first_run = json.loads(output(*taskgraph, "usage", "--by", "run", "--json"))["rows"][0]["key"]
     output(*taskgraph, "report", first_run, "--html", page)
