@@ -43,7 +43,7 @@ class Checks:
 
         What the check needs, such as a database, may have broken since it last passed.
         """
-        self._passed.discard(self._key_of(tip))
+        self._passed.discard(self.key_of(tip))
 
     def complaint(self, result: CommandResult, most: int = 12_000) -> str:
         said = f":\n{result.output[-most:]}" if result.output else ", and printed nothing"
@@ -74,7 +74,7 @@ class Checks:
     ) -> CommandResult:
         """With no `commit`, as where there is no repository, it checks the project's folder."""
         if commit and not key:
-            key = self._key_of(commit)
+            key = self.key_of(commit)
         if key and key in self._passed:
             return CommandResult(True, "")
 
@@ -99,7 +99,7 @@ class Checks:
         with self._slot(self._run.interrupted.is_set) as worker:
             return worker is not None and self._run_on(commit, worker, lambda: False).ok
 
-    def _key_of(self, commit: str) -> str:
+    def key_of(self, commit: str) -> str:
         project = self._run.project
         return Spine(self._run.git(project.root), commit, project.tasks_path_in_git).key
 
@@ -121,7 +121,7 @@ class Checks:
             return
         self._passed.add(key)
         if key and (failure := self._failed.pop(key, None)):
-            self._run.emit("flaky", command=self.command, output=failure.output[-2000:])
+            self._run.emit("flaky", command=self.command, code=key, output=failure.output[-2000:])
 
     @contextmanager
     def _slot(self, should_stop: Callable[[], bool]) -> Iterator[int | None]:

@@ -75,7 +75,7 @@ class Drafts:
                 return []
             before, onto = onto, target.spine(tree)
             if onto.key != before.key:
-                message = self._accepted(commit.subject, commit.body, commit.credits)
+                message = self._accepted(commit.subject, commit.body, commit.credits, "feat")
                 drafts.append(Draft(onto, message, author=commit.author))
         return drafts
 
@@ -89,14 +89,15 @@ class Drafts:
         if template := self._run.settings.commit_message:
             values = {"id": task.id, "title": task.title, "subject": subject}
             subject = filled(template, **{key: marks.plain(v) for key, v in values.items()})
-        return self._accepted(subject, body, [line for c in commits for line in c.credits])
+        credits = [line for commit in commits for line in commit.credits]
+        return self._accepted(subject, body, credits, "feat" if commits else "chore")
 
-    def _accepted(self, subject: str, body: list[str], credits: list[str]) -> str:
+    def _accepted(self, subject: str, body: list[str], credits: list[str], kind: str) -> str:
         trailers = "\n".join([*dict.fromkeys(credits), self._trailer])
         paragraphs = filter(None, (subject, "\n".join(body).strip(), trailers))
         return self._run.messages.accepted(
             re.sub(r"\n{3,}", "\n\n", "\n\n".join(paragraphs)) + "\n",
             f"{subject}\n\n{trailers}\n",
             f"Finish {self._candidate.subject}",
-            kind="feat",
+            kind=kind,
         )

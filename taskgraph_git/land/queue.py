@@ -151,8 +151,10 @@ class MergeQueue:
             return self._land(chain[:1], at)  # It brings nothing.
         failure = batches.failure_of(merges[0])
         if failure is None:
-            for entry in chain[: batches.narrow_down(merges)]:
-                self._run.emit("phase", task=entry.candidate.task, phase="checking")
+            covered = batches.narrow_down(merges)
+            for entry in chain[:covered]:
+                code = merges[covered - 1].key
+                self._run.emit("phase", task=entry.candidate.task, phase="checking", code=code)
             return False
         if self._trusts_tip or self._checks.has_passed(tip.key):
             self._checks.doubt(tip.commit)

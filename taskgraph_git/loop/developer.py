@@ -1,5 +1,6 @@
 """One iteration: a developer's run, and what came of it."""
 
+import re
 from dataclasses import replace
 
 from taskgraph_git.agent.answers import lesson_in, question_in
@@ -45,7 +46,8 @@ def develop(job: Job) -> Event:
     outcome = _run(job, job.workspace.enter().with_env(report.variables), setup, score, task)
 
     if task and outcome.succeeded:
-        job.run.emit("answered", task=work.ref, text=outcome.answer.strip()[:_ANSWER_KEPT])
+        answer = re.sub(r"</?loop-\w+>", "", outcome.answer).strip()
+        job.run.emit("answered", task=work.ref, text=answer[:_ANSWER_KEPT])
     mistake = _repair(job)  # First, because a commit of ours on top would forbid any rewriting.
     after = _take_in(job, before)
     task = (after.locate(work.ref) or task) if work.has_task else None

@@ -93,6 +93,7 @@ class TaskView:
     commits: int = 0
     will_retry: bool = False
     needs_attention: bool = False
+    checked_code: str = ""  # The key of what its last check ran on.
     answer: str = ""  # Of its last developer.
     findings: list[str] | None = None  # Of the last round of review.
     files: list[str] | None = None
@@ -235,7 +236,7 @@ class RunView:
     def _on_flaky(self, event: Json) -> None:
         self.flaky_checks += 1
         for task in self.tasks.values():
-            if task.phase == "checking":
+            if task.checked_code and task.checked_code == event.get("code"):
                 task.flags["flaky-check"] = [str(event["command"])]
 
     def _on_answered(self, event: Json) -> None:
@@ -259,7 +260,8 @@ class RunView:
         task.outcome, task.ended, task.phase = None, None, "starting"
 
     def _on_phase(self, event: Json) -> None:
-        self._task(event).phase = str(event["phase"])
+        task = self._task(event)
+        task.phase, task.checked_code = str(event["phase"]), str(event.get("code") or "")
 
     def _on_reviewed(self, event: Json) -> None:
         if event["score"] is not None:

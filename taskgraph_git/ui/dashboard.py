@@ -69,12 +69,9 @@ class Dashboard(App[None]):
     ENABLE_COMMAND_PALETTE = False
     AUTO_FOCUS = "Tabs"
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("0", "show('events')", "Events"),
+        Binding("0", "show('events')", "Tabs", key_display="0-5"),
+        *(Binding(str(key), f"show('{role}')", show=False) for key, role in enumerate(ROLES, 1)),
         Binding("l", "show('tasks')", "Tasks"),
-        *(
-            Binding(str(key), f"show('{role}')", "Phase", show=key == 1, key_display="1-5")
-            for key, role in enumerate(ROLES, 1)
-        ),
         Binding("s", "stop", "Stop run"),
         Binding("ctrl+c", "quit", "Interrupt", priority=True),
     ]

@@ -8,7 +8,7 @@ from taskgraph_git.tasks.clashes import clashing_fields
 from taskgraph_git.tasks.graph import Graph, Task
 from taskgraph_git.tasks.shape import Blocker, Shape
 from taskgraph_git.ui.task_views import task_row
-from taskgraph_git.ui.text import cause_text, count, fit, one_line, paint, wrapped
+from taskgraph_git.ui.text import count, fit, one_line, paint, wrapped, wrapped_cause
 lazy from taskgraph_git.review.needs import Need
 
 _MOST_INDENT = 8
@@ -78,7 +78,7 @@ def why(task: Task, blockers: list[Blocker], needs: Mapping[str, Need]) -> str:
 
 
 def _need_text(need: Need, indent: str) -> str:
-    cause = wrapped(f"It needs you: {cause_text(need.cause)}", indent)
+    cause = wrapped_cause(f"It needs you: {need.cause}", indent)
     return f"{cause}\n{indent}Next: {one_line(need.steps[0])}"
 
 

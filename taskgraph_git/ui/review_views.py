@@ -9,10 +9,11 @@ from taskgraph_git.tasks.jsontext import Json
 from taskgraph_git.tasks.money import dollars, usd
 from taskgraph_git.tasks.notes import ASKS
 from taskgraph_git.ui.run_words import summary_line
-from taskgraph_git.ui.text import cause_text, count, one_line, paint, safe, wrapped
+from taskgraph_git.ui.text import cause_text, count, one_line, paint, safe, wrapped, wrapped_cause
 
 _MOST_FILES = 8
 _LABEL_COLUMNS = 10
+_NEEDS, _NEXT = "Needs you", "Next"
 
 
 class Part(NamedTuple):
@@ -49,7 +50,7 @@ def need_line(need: Need, *, in_full: bool = False) -> str:
 def parts_of(entry: Entry, *, in_full: bool) -> Iterator[Part]:
     story = entry.story
     if entry.need:
-        yield Part("Needs you", cause_text(entry.need.cause), "yellow")
+        yield Part(_NEEDS, cause_text(entry.need.cause), "yellow")
     for flag, about in entry.flags.items():
         yield Part(
             "Flag", one_line(": ".join(filter(None, (FLAGS[flag], ", ".join(about))))), "yellow"
@@ -67,7 +68,7 @@ def parts_of(entry: Entry, *, in_full: bool) -> Iterator[Part]:
     if entry.branch:
         yield Part("Branch", one_line(entry.branch))
     if entry.need:
-        yield Part("Next", "\n".join(map(one_line, entry.need.steps)), "cyan")
+        yield Part(_NEXT, "\n".join(map(one_line, entry.need.steps)), "cyan")
 
 
 def groups_of(sheet: Sheet) -> dict[str, list[Entry]]:
@@ -112,8 +113,10 @@ def entry_text(entry: Entry, *, in_full: bool) -> str:
     lines = [f"{paint(*state_of(entry))}  {name} · {dollars(entry.micros)}"]
     indent = " " * (_LABEL_COLUMNS + 2)
     for label, text, style in parts_of(entry, in_full=in_full):
-        # A command stays on one line, so that it can be copied.
-        body = text.replace("\n", f"\n{indent}") if label == "Next" else wrapped(text, indent)
+        if label == _NEXT:
+            body = text.replace("\n", f"\n{indent}")  # A command is to be copied whole.
+        else:
+            body = wrapped_cause(text, indent) if label == _NEEDS else wrapped(text, indent)
         lines.append(f"  {paint(label.ljust(_LABEL_COLUMNS), style or 'dim')}{body.lstrip()}")
     return "\n".join(lines)
 

@@ -7,7 +7,7 @@ from taskgraph_git.tasks.jsontext import Json
 from taskgraph_git.tasks.money import dollars, usd
 from taskgraph_git.tasks.notes import ASKS
 from taskgraph_git.ui.run_words import cost_notes, summary_line
-from taskgraph_git.ui.text import cause_text, count, one_line, paint, table, wrapped
+from taskgraph_git.ui.text import count, one_line, paint, table, wrapped, wrapped_cause
 
 _TROUBLE = ("held", "blocked", "failed")
 _MOST_ROWS = 60
@@ -23,13 +23,14 @@ def exit_code(view: RunView) -> int:
 def summary(view: RunView) -> str:
     blocks = [task_table(view)] if view.workers and view.tasks else []
     left = [task for task in view.tasks.values() if task.outcome not in COMPLETED]
-    notes = [note for task in left if (note := _why_left(task, view))] + cost_notes(view)
+    causes = [cause for task in left if (cause := _why_left(task, view))]
+    notes = cost_notes(view)
     if view.flaky_checks:
         times = count(view.flaky_checks, "time")
         notes.append(f"The check is flaky: {times} it failed and then passed on the same code.")
     if view.reason and view.status != "error":
         notes.append(view.reason)
-    blocks += ["\n".join(map(wrapped, notes))] if notes else []
+    blocks += ["\n".join([*causes, *map(wrapped, notes)])] if causes or notes else []
     step = next_step(view)
     blocks.append(paint(summary_line(view), "bold") + (f"\nNext: {one_line(step)}" if step else ""))
     return "\n" + "\n\n".join(blocks)
@@ -58,20 +59,24 @@ def _why_left(task: TaskView, view: RunView) -> str:
     )
     if task.needs_attention:
         state = "waits for you"
-    reason = cause_text(task.reason).replace("\n", "\n    ")
     kept = f"\n  Its work is on {task.branch}." if task.branch else ""
-    return f"Task {one_line(task.ref.id)} {state}{f': {reason}' if reason else '.'}{kept}"
+    cause = f": {task.reason}" if task.reason else "."
+    return wrapped_cause(f"Task {one_line(task.ref.id)} {state}{cause}") + kept
 
 
 def next_step(view: RunView) -> str:
     same_command = as_command(view.typed)
 
-    def own(name: str, task: TaskView) -> str:
+    def own(name: str, *tasks: TaskView) -> str:
         is_named = any(word.partition("=")[0] == "--tag" for word in view.typed)
-        return as_command([name, task.ref.id, *(["--tag", view.tag] if is_named else [])])
+        return as_command(
+            [name, *(task.ref.id for task in tasks), *(["--tag", view.tag] if is_named else [])]
+        )
 
     outcomes = {task.outcome: task for task in reversed(view.tasks.values())}
     held, blocked = outcomes.get("held"), outcomes.get("blocked")
+    if sum(task.outcome in ("held", "blocked") for task in view.tasks.values()) > 1:
+        return f"{own('review')}, then {same_command}"
     if held and held.needs_attention:
         return f"{own('review', held)}, then {own('approve', held)} or {own('retry', held)} -m HINT"
     if held:
@@ -87,7 +92,7 @@ def next_step(view: RunView) -> str:
     if view.hint or view.status == "nothing-ready":
         return view.hint
     if view.status == "complete":
-        return "taskgraph review" if view.workers and view.agents else ""
+        return own("review") if view.workers and view.agents else ""
     return same_command if view.workers or view.status == "interrupted" else ""
 
 

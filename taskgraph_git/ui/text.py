@@ -44,6 +44,12 @@ def cause_text(cause: str) -> str:
     return "\n".join([first, *output[-_OUTPUT_LINES:]])
 
 
+def wrapped_cause(cause: str, indent: str = "") -> str:
+    """Output is not wrapped, because each of its lines is about one thing."""
+    first, *output = cause_text(cause).split("\n")
+    return "\n".join([wrapped(first, indent), *(f"{indent}    {line}" for line in output)])
+
+
 def diff_style(line: str) -> str:
     if line.startswith(("diff --git ", "+++ ", "--- ")):
         return "bold"
