@@ -64,4 +64,9 @@ def _talk(context: Context, held: Taken, site: Site) -> None:
     session = None if context.run.is_wholly_confined else held.work.session
     argv = context.agents.backend.interactive_command(session[0] if session else None)
     env = {**scrubbed_environment(), **site.env, "PWD": str(site.folder)}
-    subprocess.run(argv, cwd=site.folder, env={name: env[name] for name in env if env[name]})
+    done = subprocess.run(argv, cwd=site.folder, env={name: env[name] for name in env if env[name]})
+    if done.returncode:
+        raise TaskgraphError(
+            f"{context.agents.backend.name} exited with {done.returncode}.",
+            "Anything that you changed is kept with the task's work.",
+        )

@@ -154,7 +154,9 @@ def undo(
     agents, options, branch = flags.short_run(project, task, in_worktree=True)
     dependents = _dependents_in_words(undoing)
     files = count(len(undoing.files), "file")
-    confirm(f"revert {files} of task {task.id}{dependents and f' ({dependents})'}", yes=yes)
+    named = ", ".join(undoing.files[:_MOST_NAMED]) or "none"
+    deed = f"revert {files} ({named}) and open task {task.id} again"
+    confirm("; ".join(filter(None, (deed, dependents))), yes=yes)
 
     def work(_: object) -> None:
         with open_context(agents, options, branch) as context:

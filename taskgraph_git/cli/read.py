@@ -64,7 +64,8 @@ def list_tasks(
     current = _graph_with_warning(opened, tag)
     tasks = [task for task in current.tasks if not wanted or task.status in wanted]
     if ready:
-        tasks = [task for task in tasks if queries.is_ready(task)]
+        waiting = held_back(opened, current)
+        tasks = [task for task in tasks if queries.is_ready(task) and task.id not in waiting]
     if mine:
         user = require_user(opened.root)
         tasks = [task for task in tasks if any(map(user.has, (task, *task.subtasks)))]

@@ -40,7 +40,7 @@ def retry(
     opened = open_project(project)
     task = opened.graph(tag).get(task_id)
     steering.retry(opened, task, message, model_name(model))
-    carry_on = Hints(opened, task.graph).unless_running()
+    carry_on = Hints(opened, task.graph).unless_running(task)
     if as_json:
         print_json(id=task.id, status="pending", next=carry_on)
         return

@@ -98,7 +98,9 @@ def _named_by(git: Git, record: _Logged) -> list[_Logged]:
     """A record names the commits one by one, or as a range. Newest first."""
     names = _NAMED.findall(record.body)[::-1]
     return (
-        _log(git, "--no-walk=unsorted", "--no-merges", "--ignore-missing", *names) if names else []
+        _log(git, "--no-walk=unsorted", "--first-parent", "--no-merges", "--ignore-missing", *names)
+        if names
+        else []
     )
 
 

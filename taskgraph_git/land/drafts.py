@@ -85,7 +85,8 @@ class Drafts:
         subject, body = f"Finish {self._candidate.subject}".partition("\n")[0], []
         if commits:
             subject = commits[0].subject or subject
-            body = [*commits[0].body, "", *(f"- {commit.subject}" for commit in commits[1:])]
+            later = list(dict.fromkeys(commit.subject for commit in commits))[1:]
+            body = [*commits[0].body, "", *(f"- {line}" for line in later)]
         if template := self._run.settings.commit_message:
             values = {"id": task.id, "title": task.title, "subject": subject}
             subject = filled(template, **{key: marks.plain(v) for key, v in values.items()})

@@ -45,9 +45,6 @@ def develop(job: Job) -> Event:
     setup = Setup(work.model).over(developer_setup(score, context.options, job.run.settings))
     outcome = _run(job, job.workspace.enter().with_env(report.variables), setup, score, task)
 
-    if task and outcome.succeeded:
-        answer = re.sub(r"</?loop-\w+>", "", outcome.answer).strip()
-        job.run.emit("answered", task=work.ref, text=answer[:_ANSWER_KEPT])
     mistake = _repair(job)  # First, because a commit of ours on top would forbid any rewriting.
     after = _take_in(job, before)
     task = (after.locate(work.ref) or task) if work.has_task else None
@@ -58,6 +55,7 @@ def develop(job: Job) -> Event:
         or _standing(work, before, {}) != _standing(work, after, statuses)
         or job.workspace.has_new_code()
     )
+    _note_answer(job, outcome)
     job.note(subtask_event(work, statuses))
     job.note(_iteration_event(outcome, progressed))
     is_mistaken = outcome.said("loop-complete") is not None and _has_more(after, task, verdict)
@@ -130,9 +128,19 @@ def _resumed(job: Job, request: Request) -> Request | None:
     return None
 
 
+def _note_answer(job: Job, outcome: Outcome) -> None:
+    work = job.work
+    if work.has_task and outcome.succeeded:
+        # A subtask's answer, or that of a bare report, leaves the earlier ones true.
+        adds = bool(work.unit or (work.strikes.reminder and not job.workspace.has_new_code()))
+        answer = re.sub(r"</?loop-\w+>", "", outcome.answer).strip()
+        job.run.emit("answered", task=work.ref, text=answer[:_ANSWER_KEPT], adds=adds)
+
+
 def _keep_lesson(job: Job, answer: str) -> None:
     """On its own task, so that tasks that run side by side never write to the same place."""
-    lesson = " ".join(lesson_in(answer).split())[:LESSON_KEPT]
+    said = lesson_in(answer) or lesson_in(job.work.last_answer)
+    lesson = " ".join(said.split())[:LESSON_KEPT]
 
     def add(file: TasksFile) -> None:
         task = file.locate(job.work.ref)

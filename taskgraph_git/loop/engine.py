@@ -96,7 +96,7 @@ def open_context(agents: Agents, options: Options, branch: str | None) -> Iterat
             target = LocalBranch(run, "HEAD" if mode.in_place else branch)
         private_files = _learn_secrets(run)
         records = Records(run, target, merges=options.merge)
-        recover(run, records, target)
+        recover(run, records, target, commits_edits=not options.only_lands)
         if mode.in_place and run.project.checkout and run.project.git_common_dir:
             edits = UserEdits(run, run.git(run.project.checkout))
             edits.keep_what_differs()

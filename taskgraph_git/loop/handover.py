@@ -51,7 +51,7 @@ def _told_of(job: Job, task: Task) -> Json:
     if files is None and target and spend_of(task.raw):  # It was done in another clone.
         files = files_in_spans(target.git, landed_spans(target.git, task) or [], target.tasks_path)
     noted = [note for part in parts_of(task).values() for note in notes.notes_on(part)]
-    noted = [note for note in noted if not note.startswith(notes.SET_ASIDE)]
+    noted = [note for note in noted if not note.startswith((notes.SET_ASIDE, notes.LESSON))]
     told = {
         "answer": story.answer[:_TEXT_KEPT],
         "notes": [note[:_TEXT_KEPT] for note in noted[-_MOST_NOTES:]],

@@ -121,8 +121,9 @@ def _message(works: Sequence[tuple[Work, str]]) -> str:
         if work.branch is None:
             # Only its own: the user may have committed to the same branch meanwhile.
             lines += [f"{marks.COMMITS}{commit}" for commit in place.own_commits or ()]
-        elif work.landed and place.head != place.base:
-            lines.append(f"{marks.COMMITS}{place.base}..{place.head}")
+        elif work.landed and place.fork:
+            # If the user has merged it, no other commit says which were the task's.
+            lines.append(f"{marks.COMMITS}{place.fork}..{place.head}")
     return "\n".join(lines) + "\n"
 
 

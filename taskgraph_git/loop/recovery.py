@@ -31,8 +31,11 @@ _CAUTIOUS = Mode(has_check=True)
 _MERGING = (Action.CATCH_UP, Action.MERGE_IN, Action.REBASE)
 
 
-def recover(run: Run, records: Records, target: LocalBranch | None) -> None:
-    """Count what dead runs spent, give back what they held, and commit the tasks file."""
+def recover(run: Run, records: Records, target: LocalBranch | None, *, commits_edits: bool) -> None:
+    """Count what dead runs spent, and give back what they held.
+
+    With `commits_edits`, the tasks file is committed even if only the user has changed it.
+    """
     project = run.project
     root = worktree_root(project, run.settings)
     with disk.locked(project.state_dir / "recovery.lock"):
@@ -47,7 +50,8 @@ def recover(run: Run, records: Records, target: LocalBranch | None) -> None:
         ended = [(_wind_down(run, records, target, work, task), task) for work, task in found]
         for work, _ in ended:
             Journals(project).save(work)
-        records.release([(work, subject_for(task)) for work, task in ended if work.claimed])
+        if commits_edits or dead or ended:
+            records.release([(work, subject_for(task)) for work, task in ended if work.claimed])
         for work, _ in ended:
             claims.release(_close(run, records, root, work))
         for marker in dead:

@@ -24,23 +24,22 @@ class Hints:
     def command(self, name: str, task: Task) -> str:
         return as_command([name, task.id, *self._tag_flag])
 
-    def carry_on(self) -> str:
-        """The last loop as it was typed."""
+    def carry_on(self, task: Task | None = None) -> str:
+        """The last loop as it was typed. If that named a task, it names this one."""
         last = (self._stories or Stories(self._project)).last_loop(self._tag)
         if last and last.typed:
-            return as_command(last.typed)
-        return as_command(
-            [*(["loop"] if last and not last.workers else _USUAL_LOOP), *self._tag_flag]
-        )
+            return as_command(_for_task(last.typed, task) if task else last.typed)
+        usual = ("loop",) if last and not last.workers else _USUAL_LOOP
+        return as_command([*usual, *self._tag_flag])
 
-    def unless_running(self) -> str | None:
+    def unless_running(self, task: Task | None = None) -> str | None:
         """As `carry_on`, or None if a loop is going on that takes up any open task."""
         for marker in markers(self._project):
             if marker.is_live and not marker.stop.exists():
                 run = RunView.read(self._project, marker.run_id, calls=False)
                 if run.command in LOOPS and run.tag == self._tag and not _names_a_task(run):
                     return None
-        return self.carry_on()
+        return self.carry_on(task)
 
     @cached_property
     def _tag_flag(self) -> list[str]:
@@ -50,3 +49,13 @@ class Hints:
 
 def _names_a_task(run: RunView) -> bool:
     return any(word.partition("=")[0] == "--id" for word in run.typed)
+
+
+def _for_task(typed: Sequence[str], task: Task) -> list[str]:
+    words = list(typed)
+    for number, word in enumerate(typed):
+        if word == "--id":
+            words[number + 1] = task.id
+        elif word.startswith("--id="):
+            words[number] = f"--id={task.id}"
+    return words

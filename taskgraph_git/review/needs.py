@@ -12,6 +12,7 @@ from taskgraph_git.tasks.claims import claimed_ids
 from taskgraph_git.tasks.fields import OPEN
 from taskgraph_git.tasks.graph import Graph, Task
 from taskgraph_git.tasks.project import Project
+from taskgraph_git.tasks.receipts import spend_of
 
 
 class Kind(StrEnum):
@@ -48,7 +49,7 @@ class Needs:
         if task.id in self.running:
             return None
         if work and work.claimed:
-            return Need(Kind.STOPPED, "its run was cut off", [self._hints.carry_on()])
+            return Need(Kind.STOPPED, "its run was cut off", [self._hints.carry_on(task)])
         if task.id in self._unlanded:
             cause = f"it was set to done, but its work on {self._unlanded[task.id]} has not landed"
             return Need(Kind.HELD, cause, self._commands(task, "approve", "discard"))
@@ -56,7 +57,12 @@ class Needs:
             return None
         if cause := _why_set_aside(task, work):
             return self._of_set_aside(task, work, cause)
-        return self._of_kept(task, work) if work else None
+        if work:
+            return self._of_kept(task, work)
+        if task.status == "review" and spend_of(task.raw):
+            cause = "it was left in review, and no work of it waits in this clone"
+            return Need(Kind.APPROVAL, cause, [f"{self._hints.command('set-status', task)} done"])
+        return None
 
     def _of_set_aside(self, task: Task, work: Work | None, cause: str) -> Need:
         retry = self._hints.command("retry", task)
@@ -64,7 +70,7 @@ class Needs:
             return Need(Kind.QUESTION, cause, [f"{retry} -m ANSWER"])
         steps = [f"{retry} -m HINT", *self._commands(task, "logs")]
         if work and work.hold is Hold.FAILED:
-            return Need(Kind.FAILED, cause, [*steps, self._hints.carry_on()])
+            return Need(Kind.FAILED, cause, [*steps, self._hints.carry_on(task)])
         return Need(Kind.BLOCKED, cause, steps)
 
     def _of_kept(self, task: Task, work: Work) -> Need | None:
@@ -79,7 +85,7 @@ class Needs:
         # The run ended before it could try again.
         failure = work.strikes.last_error or work.strikes.last_failure
         if failure and task.status in OPEN and not (work.hold or work.is_recalled):
-            return Need(Kind.FAILED, failure, [self._hints.carry_on(), retry])
+            return Need(Kind.FAILED, failure, [self._hints.carry_on(task), retry])
         return None
 
     def _commands(self, task: Task, *names: str) -> list[str]:

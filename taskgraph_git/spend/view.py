@@ -240,7 +240,9 @@ class RunView:
                 task.flags["flaky-check"] = [str(event["command"])]
 
     def _on_answered(self, event: Json) -> None:
-        self._task(event).answer = str(event["text"])
+        task = self._task(event)
+        earlier = task.answer if event.get("adds") else ""
+        task.answer = "\n".join(filter(None, dict.fromkeys((earlier, str(event["text"])))))
 
     def _on_proposed(self, event: Json) -> None:
         self._task(event).flags.setdefault("new-tasks", []).append(str(event["text"]))

@@ -13,6 +13,7 @@ ASKS = "the agent asks: "
 UNDONE = "Its work was taken back by a person."
 NO_CHANGES = "Done with no changes: "
 LEARNED = "Learned: "
+LESSON = _BY_AN_AGENT + LEARNED
 STAMP = r"\[\d{4}-\d\d-\d\d \d\d:\d\d UTC\] "
 # One of theirs goes on until the next note begins.
 _NOT_BY_A_PERSON = rf"{STAMP}({SET_ASIDE}|{_BY_AN_AGENT})(?s:.)*?(?=\n{STAMP}|\Z)"
@@ -47,8 +48,7 @@ def reasons_for_no_changes(task: Task) -> list[str]:
 
 def lessons_in(tasks: Iterable[Task]) -> list[str]:
     """Newest first, without those from work that was undone."""
-    start = _BY_AN_AGENT + LEARNED
-    texts = [text for task in tasks if start in (text := task.text("details"))]
+    texts = [text for task in tasks if LESSON in (text := task.text("details"))]
     texts = [text.rpartition(UNDONE)[2] for text in texts]
-    dated = [found for text in texts for found in re.findall(rf"({STAMP}){start}(.*)", text)]
+    dated = [found for text in texts for found in re.findall(rf"({STAMP}){LESSON}(.*)", text)]
     return list(dict.fromkeys(lesson for _, lesson in sorted(dated, reverse=True)))

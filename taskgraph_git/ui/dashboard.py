@@ -196,7 +196,7 @@ class Dashboard(App[None]):
             graph = project.graph(self._run.tag)
             needs = Needs(project, graph).all()
             rows = parts.task_rows(graph, needs, phases, columns)
-            self.call_from_thread(self._show_tasks, rows, needs)
+            self.call_later(self._show_tasks, rows, needs)
         except TaskgraphError:
             pass  # The run itself says what is wrong with the file.
         finally:

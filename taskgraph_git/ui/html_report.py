@@ -106,7 +106,7 @@ def _task_table(view: RunView) -> str:
 
 def _review(sheet: Sheet) -> str:
     """What needs a look is open, and the rest opens on a click."""
-    blocks = [f"<p>{text(review_views.totals_line(sheet))}</p>"]
+    blocks = [f"<p>Its tasks as they stand now: {text(review_views.totals_line(sheet))}</p>"]
     for name, entries in review_views.groups_of(sheet).items():
         blocks.append(f"<h3>{name} ({len(entries):,})</h3>")
         blocks += map(_review_entry, entries)

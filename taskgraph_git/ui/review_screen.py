@@ -105,7 +105,7 @@ class ReviewApp(App[None]):
             self.notify(safe(error.message), severity="error", markup=False)
             return
         if not get_current_worker().is_cancelled:
-            self.call_from_thread(self._show, sheet)
+            self.call_later(self._show, sheet)
 
     def _show(self, sheet: Sheet) -> None:
         # A task keeps its line when it is dealt with, so that one can work down the list.
@@ -143,7 +143,7 @@ class ReviewApp(App[None]):
         except TaskgraphError as error:
             text = Text(safe(error.message), "red")
         if not get_current_worker().is_cancelled:
-            self.call_from_thread(self._show_diff, entry, text)
+            self.call_later(self._show_diff, entry, text)
 
     def _show_diff(self, entry: Entry, text: Text) -> None:
         if entry is self._shown:
@@ -152,21 +152,17 @@ class ReviewApp(App[None]):
 
 def _rows(entries: list[Entry], columns: int) -> dict[str, Sequence[Text]]:
     id_columns = min(max((len(entry.id) for entry in entries), default=1), 12)
-    rest = max(columns - id_columns - 24, 20)
+    rest = max(columns - id_columns - 25, 20)
+    half = min(max((cell_len(entry.title) for entry in entries), default=0) + 1, rest * 45 // 100)
     rows: dict[str, Sequence[Text]] = {}
     for entry in entries:
         state, colour = review_views.state_of(entry)
-        gist = review_views.gist_of(entry)
-        title = fit(
-            entry.title, max(rest * 45 // 100, rest - len(gist) - 2) if gist else rest
-        ).rstrip()
-        row = Text.assemble(
-            (fit(state, 13), colour),
-            f"{fit(entry.id, id_columns)}  {title}",
-            (fit(f"  {gist}", max(rest - cell_len(title), 1)), "yellow"),
-            (dollars(entry.micros).rjust(6), "dim"),
-        )
-        rows[entry.id] = [row]
+        row = Text.assemble((fit(state, 13), colour), fit(entry.id, id_columns), "  ")
+        if gist := review_views.gist_of(entry):
+            row.append(fit(entry.title, half)).append(fit(f"  {gist}", rest - half), "yellow")
+        else:
+            row.append(fit(entry.title, rest))
+        rows[entry.id] = [row.append(dollars(entry.micros).rjust(7), "dim")]
     return rows
 
 

@@ -27,6 +27,8 @@ class Place:
 
     # In a worktree only.
     onto: str = ""  # The user's branch, for which the work was begun.
+    # The last commit of that branch in the work. An agent that merges or rebases moves it.
+    fork: str = ""
     folder: str = ""
     has_worktree: bool = False
     has_loose_work: bool = False  # Something in the worktree could not be committed.

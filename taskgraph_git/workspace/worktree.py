@@ -134,6 +134,8 @@ class Worktree:
         head = self.place.head
         base = self._git.maybe("merge-base", head, self._onto) or self.place.base
         paths = [path for path in changed_paths(self._git, base, head) if path != self._tasks_path]
+        if paths:
+            self._update(fork=base)
         return Changes(base, head, paths)
 
     def clues(self) -> list[str]:
@@ -350,7 +352,7 @@ class Worktree:
     def _forget_worktree(self) -> None:
         self._tree = None
         place = self.place
-        self.place = Place(base=place.base, head=place.head, onto=place.onto)
+        self.place = Place(base=place.base, head=place.head, onto=place.onto, fork=place.fork)
 
     def _update(self, **changes: Any) -> None:
         self.place = replace(self.place, **changes)

@@ -45,6 +45,25 @@ def test_a_diamond_in_parallel(repo, api):
     repo.assert_tidy()
 
 
+@pytest.mark.parametrize("tools", [None, ["Write", "Bash(git add:*)", "Bash(git commit:*)"]])
+def test_a_forgotten_status_is_given_in_the_same_session(repo, api, tools):
+    ready(repo, task(1), allowedTools=tools, land="squash")
+
+    def model(question):
+        if question.turn:
+            return "Done."
+        if "without reporting" not in question.prompt:
+            return use("Write", file_path="work.txt", content="work")
+        (command,) = (line for line in question.prompt.splitlines() if "FILES" in line)
+        return bash(command.replace("FILES", "work.txt").replace(" ID ", " 1 "))
+
+    api.model = model
+    repo.parallel()
+    assert '"name": "Write"' in json.dumps(api.questions[-1].body["messages"])
+    assert (repo.subjects()[0], repo.spend()["1"][1]) == ("What changed", 2)
+    assert_paid_what_was_billed(repo, api)
+
+
 def test_a_resumed_session(repo, api):
     ready(repo, task(1), task(2), task(3))
     api.model = developer

@@ -155,3 +155,18 @@ def test_with_no_run(repo):
     assert repo.taskgraph("review").stdout == "There is nothing to review.\n"
     assert repo.reviewed(1)["1"]["outcome"] == "pending"
     assert "No commit" in repo.taskgraph("show", 1, "--diff").stderr
+
+
+def test_a_bare_report_leaves_the_first_answer_standing(repo, agent):
+    repo.plan(task(1))
+    agent.does("done() if attempt > 1 else (write(), commit(), result(text='fish is not done'))")
+    repo.parallel()
+    assert repo.reviewed()["1"]["flagDetails"] == {"incomplete": ["fish is not done"]}
+
+
+def test_a_hint_to_carry_on_names_the_task_in_question(repo, agent):
+    repo.plan(task(1), task(2))
+    agent.does("result(text='Which one?')")
+    for id in (1, 2):
+        repo.loop("--id", id, code=1)
+    assert repo.json("retry", 1)["next"] == "taskgraph loop --trust --id 1"

@@ -62,6 +62,24 @@ def test_work_that_the_user_merged_goes_whole(repo, agent):
     assert code_in(repo) == {"README.md"}
 
 
+@pytest.mark.parametrize("land", ["merge", "squash", "rebase"])
+@pytest.mark.parametrize("command", ["merge --no-edit", "rebase"])
+def test_what_its_agent_took_from_the_branch_stays(repo, agent, land, command):
+    repo.plan(task(1), land=land)
+    agent.does(f"""
+        write("first"); commit(); announce("working"); wait_for("go")
+        sh("git {command} main"); finish()
+    """)
+    loop = repo.start_loop("--parallel", "--merge")
+    agent.wait_for("working")
+    repo.write("mine", "")
+    repo.commit()
+    agent.announce("go")
+    finished(loop)
+    repo.taskgraph("undo", 1, "--yes")
+    assert code_in(repo) == {"README.md", "mine"}
+
+
 def test_a_task_with_the_same_words_stays(repo, agent):
     repo.plan(task(1, title="Same"), task(2, title="Same"))
     repo.parallel()
