@@ -6,6 +6,7 @@ from statistics import mean
 from typing import NamedTuple
 
 from taskgraph_git.config import Settings
+from taskgraph_git.git.unlanded import held_back
 from taskgraph_git.loop.developer import developer_setup
 from taskgraph_git.loop.options import Options
 from taskgraph_git.loop.selection import Selection, iteration_limit, next_unit
@@ -43,6 +44,7 @@ class Preview(NamedTuple):
 def preview(project: Project, graph: Graph, options: Options, settings: Settings) -> Preview:
     works, scores = Journals(project).by_task(graph), Scores(project, graph)
     limit, skip = iteration_limit(graph, works, options), options.left_to_others(graph)
+    skip |= held_back(project, graph, in_whole=bool(options.workers))
     lands = {
         task_id
         for task_id, work in works.items()
@@ -55,13 +57,14 @@ def preview(project: Project, graph: Graph, options: Options, settings: Settings
     elif options.workers and not options.task_id:
         order = [*_parallel_order(Selection(graph, works, scores), options, skip)][:limit]
     else:
-        order = [*_sequential_order(graph, works, options, min(limit or 1, most))]
+        order = [*_sequential_order(graph, works, options, skip, min(limit or 1, most))]
     history = _history(project)
     everything = [cost for costs in history.values() for cost in costs]
     steps = []
     for task in order:
         score = scores.of(task) if task else None
-        setup = developer_setup(score, options, settings)
+        work = works.get(task.top.id) if task else None
+        setup = Setup(work.model if work else None).over(developer_setup(score, options, settings))
         only_lands = task is not None and task.id in lands
         estimate = 0 if only_lands else _estimate(task, history.get(setup, everything))
         steps.append(Step(task, score, setup, only_lands, estimate))
@@ -87,10 +90,10 @@ def _history(project: Project) -> dict[Setup, list[int]]:
 
 
 def _sequential_order(
-    graph: Graph, works: Mapping[str, Work], options: Options, most: int
+    graph: Graph, works: Mapping[str, Work], options: Options, skip: set[str], most: int
 ) -> Iterator[Task]:
     for _ in range(most):
-        unit = next_unit(graph, works, options.task_id, options.left_to_others(graph))
+        unit = next_unit(graph, works, options.task_id, skip)
         if unit is None:
             return
         yield unit

@@ -7,7 +7,6 @@ from itertools import count
 from pathlib import Path
 
 from taskgraph_git.errors import TaskgraphError
-from taskgraph_git.loop.lifecycle import statuses_for
 from taskgraph_git.loop.work import Action, Hold, Stage, Strikes, Work
 from taskgraph_git.tasks import disk, running
 from taskgraph_git.tasks.file import DEFAULT_TAG
@@ -15,6 +14,7 @@ from taskgraph_git.tasks.graph import Graph, Task, TaskRef
 from taskgraph_git.tasks.jsontext import Json
 from taskgraph_git.tasks.project import Project, file_name_for
 from taskgraph_git.workspace.base import Place
+lazy from taskgraph_git.loop.lifecycle import statuses_for
 
 # For commands, which cannot import the lifecycle.
 _STATUSES = "statuses"

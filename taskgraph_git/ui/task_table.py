@@ -15,8 +15,7 @@ from textual.binding import Binding, BindingType
 from textual.containers import Vertical
 from textual.message import Message
 from textual.screen import ModalScreen
-from textual.widgets import DataTable, Static
-lazy from textual.widgets import Input
+from textual.widgets import DataTable, Input, Static
 
 from taskgraph_git.actions.apart import action_command, run_action
 from taskgraph_git.errors import TaskgraphError

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
-from taskgraph_git.guard.escort import Doings
-from taskgraph_git.run.commands import Site
+lazy from taskgraph_git.guard.escort import Doings
+lazy from taskgraph_git.run.commands import Site
 
 
 @dataclass(frozen=True)
