@@ -28,7 +28,7 @@ from taskgraph_git.git.unlanded import held_back, unlanded_notices
 from taskgraph_git.git.user import current_user
 from taskgraph_git.plan import writing
 from taskgraph_git.plan.planner import Planner
-from taskgraph_git.review.patches import patch_of, spans_of
+from taskgraph_git.review.patches import patch_of
 from taskgraph_git.review.sheet import Review
 from taskgraph_git.run.run import Run
 from taskgraph_git.spend import usage
@@ -192,7 +192,7 @@ class Tools:
         task = graph.get(str(id))
         answer = review_json(review.of_task(task))
         if diff:
-            answer["diff"] = patch_of(self._project, spans_of(self._project, task))[:_DIFF_KEPT]
+            answer["diff"] = patch_of(self._project, task)[:_DIFF_KEPT]
         return answer
 
     def approve_task(self, id: Id, tag: str | None = None) -> Json:

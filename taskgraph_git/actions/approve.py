@@ -3,6 +3,7 @@
 from taskgraph_git.actions.taking import refuse_if_busy, taken, work_of
 from taskgraph_git.errors import TaskgraphError
 from taskgraph_git.git.command import Git
+from taskgraph_git.git.status import status_of
 from taskgraph_git.loop.events import Event, Kind
 from taskgraph_git.loop.lifecycle import advance, keeps_branch
 from taskgraph_git.loop.options import Mode
@@ -27,6 +28,8 @@ def work_to_approve(project: Project, task: Task) -> Work:
         )
     if clashing_fields(task):
         raise TaskgraphError(f"Task {task.id} has an unsettled clash.", "Run `taskgraph resolve`.")
+    if work.branch is None and project.checkout and not work.place.own_paths:
+        _refuse_uncommitted_work(Git(project.checkout), task, work)
     onto = work.place.onto
     if onto and Git(project.root).maybe("symbolic-ref", "HEAD") != onto:
         name = onto.removeprefix("refs/heads/")
@@ -35,6 +38,15 @@ def work_to_approve(project: Project, task: Task) -> Work:
                 f"The work of task {task.id} is for the branch {name}.", "Switch to it first."
             )
     return work
+
+
+def _refuse_uncommitted_work(git: Git, task: Task, work: Work) -> None:
+    """In the user's checkout we commit nothing, because a change there may be theirs."""
+    if paths := sorted(set(work.place.leftovers).intersection(status_of(git).changed)):
+        raise TaskgraphError(
+            f"Task {task.id} has no commit, and these are in none: {', '.join(paths[:10])}.",
+            "Commit those that are its work, and put the others away. Then run this again.",
+        )
 
 
 def sign_off(project: Project, task: Task) -> None:

@@ -5,12 +5,14 @@ from typing import NamedTuple
 from taskgraph_git.actions.taking import refuse_if_busy, taken, work_of
 from taskgraph_git.errors import TaskgraphError
 from taskgraph_git.git.command import Git, literal
-from taskgraph_git.git.task_commits import Span, files_in_spans, landed_spans
+from taskgraph_git.git.task_commits import Span, files_in_spans, landed_work
 from taskgraph_git.git.trees import Spine, replay
+from taskgraph_git.git.unlanded import has_landed
 from taskgraph_git.land.target import Draft, LocalBranch, Obstructed, Position
 from taskgraph_git.loop.context import Context
 from taskgraph_git.loop.events import Event, Kind
 from taskgraph_git.loop.lifecycle import advance
+from taskgraph_git.loop.work import Work
 from taskgraph_git.review.hints import Hints
 from taskgraph_git.tasks import edits, marks, notes
 from taskgraph_git.tasks.graph import Task
@@ -39,18 +41,34 @@ def plan_undo(project: Project, git: Git, task: Task) -> Undoing:
         )
     refuse_if_busy(project, task)
     if (work := work_of(project, task)) and work.has_branch:
+        _refuse_kept_work(project, git, task, work)
+    spans, doubt = landed_work(git, task, project.tasks_path_in_git)
+    open_again = f"{hints.command('set-status', task)} pending"
+    if doubt:
         raise TaskgraphError(
-            f"The work of task {task.id} has not landed.",
-            f"`{hints.command('discard', task)}` drops it.",
+            f"The work of task {task.id} cannot be told apart: {doubt}.",
+            f"{_NOTHING_CHANGED} Revert it by hand, then run: {open_again}",
         )
-    spans = landed_spans(git, task) or []
     files = files_in_spans(git, spans, project.tasks_path_in_git)
-    if not (files or (spans and task.status == "done")):
+    if not files:
         raise TaskgraphError(
-            f"No commit on this branch holds work of task {task.id}.",
-            f"To open it again as it is: {hints.command('set-status', task)} pending",
+            f"No commit on this branch is known to hold work of task {task.id}.",
+            f"To open it again as it is: {open_again}",
         )
     return Undoing(task, spans, files, _all_dependents(task))
+
+
+def _refuse_kept_work(project: Project, git: Git, task: Task, work: Work) -> None:
+    hints, base, head = Hints(project, task.graph), work.place.base, work.place.head
+    if head != base and has_landed(git, base, head, "HEAD", project.tasks_path_in_git):
+        raise TaskgraphError(
+            f"You have merged the work of task {task.id} yourself, and that is not recorded yet.",
+            f"Run `{hints.command('approve', task)}`, then this again.",
+        )
+    raise TaskgraphError(
+        f"The work of task {task.id} has not landed.",
+        f"`{hints.command('discard', task)}` drops it.",
+    )
 
 
 def _all_dependents(task: Task) -> list[Task]:
@@ -104,19 +122,19 @@ def _land(
             raise TaskgraphError(f"Task {task.id} was removed meanwhile.", _NOTHING_CHANGED)
         before = clone(stored.raw)
         _open_again(stored, reason)
-    has_landed = False
+    has_moved = False
     try:
         # With any edit, the commit takes the tasks file as it is now.
-        has_landed = target.offer_drafts([revert._replace(edit=lambda _: None)], at)
+        has_moved = target.offer_drafts([revert._replace(edit=lambda _: None)], at)
     except Obstructed as obstacle:
         raise TaskgraphError(
             f"Your checkout is in the way: {obstacle.message}",
             f"{_NOTHING_CHANGED} Clear that, then run this again.",
         ) from None
     finally:
-        if not has_landed:
+        if not has_moved:
             _put_back(project, task, before)
-    return has_landed
+    return has_moved
 
 
 def _put_back(project: Project, task: Task, before: Json) -> None:

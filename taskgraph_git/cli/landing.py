@@ -37,6 +37,7 @@ from taskgraph_git.loop.engine import checkout_lock, open_context, run_loop
 from taskgraph_git.loop.options import Options
 from taskgraph_git.review.hints import Hints
 from taskgraph_git.review.needs import Needs
+from taskgraph_git.run.run import Run
 from taskgraph_git.spend.stories import Stories
 from taskgraph_git.spend.view import RunView
 from taskgraph_git.tasks.claims import is_locked
@@ -78,12 +79,16 @@ class RunFlags:
 
     def short_run(self, project: Project, task: Task, *, in_worktree: bool) -> _Short:
         settings, tag = load_settings(project), task.graph.tag
-        last = Stories(project).last_loop(tag) or RunView("")
-        verify = last.typed_check or settings.verify_command
+        stories = Stories(project)
+        last = stories.last_loop(tag) or RunView("")
+        # A later loop without these flags must not take them from the work of an earlier one.
+        own = stories.of(task).run or last
+        verify = last.typed_check or own.typed_check or settings.verify_command
+        caps = (last.budget, last.max_cost, own.budget, own.max_cost, settings.planning_budget)
         options = Options(
             iterations=0,
             task_id=task.id,
-            budget=last.budget or last.max_cost or settings.planning_budget,
+            budget=next(filter(None, caps), None),
             workers=int(in_worktree),
             merge=in_worktree,
             verify=verify if self.verify is None else self.verify.strip() or None,
@@ -103,19 +108,17 @@ def approve(task_id: IdArgument, flags: RunFlags) -> None:
     task = task.top
     in_worktree = work_to_approve(project, task).branch is not None
     agents, options, branch = flags.short_run(project, task, in_worktree=in_worktree)
-    sign_off(project, task)
-    if not in_worktree and is_locked(checkout_lock(project)):
-        _say(
-            flags,
-            f"Task {task.id} is approved. The running loop checks it next.",
-            id=task.id,
-            landed=False,
-        )
-        return
+    is_left_to_the_loop = not in_worktree and is_locked(checkout_lock(project))
+    if is_left_to_the_loop:
+        _refuse_another_check(agents.run, options)
     if not options.verify:
-        print(
-            "Note: it is unchecked. Give --verify CMD, or set loop.verifyCommand.", file=sys.stderr
-        )
+        note = "Note: it is unchecked. Give --verify CMD, or set loop.verifyCommand."
+        print(note, file=sys.stderr)
+    sign_off(project, task)
+    if is_left_to_the_loop:
+        said = f"Task {task.id} is approved. The running loop takes it up next."
+        _say(flags, said, id=task.id, landed=False)
+        return
     watch(
         agents, "approve", lambda _: run_loop(agents, options, branch, None), as_json=flags.as_json
     )
@@ -124,6 +127,15 @@ def approve(task_id: IdArgument, flags: RunFlags) -> None:
     wait_until(lambda: not is_held(project, task), math.inf)  # A running loop was quicker.
     _refuse_unless_landed(project, task, agents.run.view)
     _say(flags, f"Task {task.id} has landed.", id=task.id, landed=True, usd=usd(agents.run.spent))
+
+
+def _refuse_another_check(run: Run, options: Options) -> None:
+    live = Stories(run.project).last_loop(run.tag)
+    if options.verify != ((live and live.typed_check) or run.settings.verify_command):
+        raise TaskgraphError(
+            "A loop is working in this checkout, and would not run that check.",
+            "Wait for it, or run `taskgraph stop`. Then run this again.",
+        )
 
 
 def _refuse_unless_landed(project: Project, approved: Task, run: RunView) -> None:

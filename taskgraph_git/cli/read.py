@@ -30,7 +30,7 @@ lazy from taskgraph_git.git.task_commits import commits_of
 lazy from taskgraph_git.git.unlanded import done_but_unlanded, held_back
 lazy from taskgraph_git.git.user import current_user, require_user
 lazy from taskgraph_git.review.needs import Need, Needs
-lazy from taskgraph_git.review.patches import patch_of, spans_of
+lazy from taskgraph_git.review.patches import patch_of
 lazy from taskgraph_git.tasks.shape import blockers_of, shape_of
 lazy from taskgraph_git.ui import graph_views
 
@@ -101,7 +101,7 @@ def show(
 
 
 def _show_diff(project: Project, task: Task, as_json: bool) -> None:
-    patch = patch_of(project, spans_of(project, task))
+    patch = patch_of(project, task)
     if as_json:
         print_json(found=True, id=task.top.id, diff=patch)
     elif patch:

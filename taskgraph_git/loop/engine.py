@@ -157,7 +157,8 @@ def _schedule(context: Context, limits: Limits) -> None:
             raise
     if limits.errors:
         limits.halt(limits.errors[-1][1])
-    if context.checks and context.checks.has_only_failed and context.options.mode.in_place:
+    is_lenient = context.options.mode.in_place and not context.options.only_lands
+    if context.checks and context.checks.has_only_failed and is_lenient:
         limits.halt(
             f"The check `{context.checks.command}` has never passed, so no task was held to it.",
             "Make it pass, then look over the tasks that this run has finished.",

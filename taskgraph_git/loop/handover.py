@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from taskgraph_git.errors import TaskgraphError
-from taskgraph_git.git.task_commits import files_in_spans, landed_spans
+from taskgraph_git.git.task_commits import files_in_spans, landed_work
 from taskgraph_git.loop.context import Job
 from taskgraph_git.run.commands import Site
 from taskgraph_git.tasks import disk, notes
@@ -48,12 +48,15 @@ def _told_of(job: Job, task: Task) -> Json:
     with job.run.lock:
         story = job.context.stories.of(task)
     files, target = story.files, job.context.target
-    if files is None and target and spend_of(task.raw):  # It was done in another clone.
-        files = files_in_spans(target.git, landed_spans(target.git, task) or [], target.tasks_path)
+    if files is None and target and spend_of(task.raw):  # No run here has landed it.
+        files = files_in_spans(
+            target.git, landed_work(target.git, task, target.tasks_path).spans, target.tasks_path
+        )
+    is_discarded = files == [] and story.files is None
     noted = [note for part in parts_of(task).values() for note in notes.notes_on(part)]
     noted = [note for note in noted if not note.startswith((notes.SET_ASIDE, notes.LESSON))]
     told = {
-        "answer": story.answer[:_TEXT_KEPT],
+        "answer": "" if is_discarded else story.answer[:_TEXT_KEPT],
         "notes": [note[:_TEXT_KEPT] for note in noted[-_MOST_NOTES:]],
         "changedFiles": (files or [])[:_MOST_FILES],
     }

@@ -9,6 +9,7 @@ from taskgraph_git.spend.stories import LOOPS, Stories
 from taskgraph_git.spend.view import RunView
 from taskgraph_git.tasks.graph import Graph, Task
 from taskgraph_git.tasks.project import Project
+from taskgraph_git.tasks.running import readable_journals
 
 _USUAL_LOOP = ("loop", "--parallel", "--merge")
 
@@ -20,26 +21,40 @@ def as_command(typed: Sequence[str]) -> str:
 class Hints:
     def __init__(self, project: Project, graph: Graph, stories: Stories | None = None) -> None:
         self._project, self._tag, self._stories = project, graph.tag, stories
+        self._graph = graph
 
     def command(self, name: str, task: Task) -> str:
         return as_command([name, task.id, *self._tag_flag])
 
     def carry_on(self, task: Task | None = None) -> str:
-        """The last loop as it was typed. If that named a task, it names this one."""
+        """The last loop as it was typed, with what it needs in order to take that task."""
         last = (self._stories or Stories(self._project)).last_loop(self._tag)
-        if last and last.typed:
-            return as_command(_for_task(last.typed, task) if task else last.typed)
-        usual = ("loop",) if last and not last.workers else _USUAL_LOOP
-        return as_command([*usual, *self._tag_flag])
+        if last is None:
+            return as_command([*_USUAL_LOOP, *self._tag_flag])
+        typed = last.typed or [*(_USUAL_LOOP if last.workers else ["loop"]), *self._tag_flag]
+        if task and not self._could_take(last, task):
+            typed = [*typed, "--parallel", "--merge"]
+        return as_command(_for_task(typed, task) if task else typed)
 
     def unless_running(self, task: Task | None = None) -> str | None:
-        """As `carry_on`, or None if a loop is going on that takes up any open task."""
+        """As `carry_on`, or None if a loop is going on that takes it up."""
         for marker in markers(self._project):
             if marker.is_live and not marker.stop.exists():
                 run = RunView.read(self._project, marker.run_id, calls=False)
-                if run.command in LOOPS and run.tag == self._tag and not _names_a_task(run):
+                takes_any = run.command in LOOPS and run.tag == self._tag and not _names_a_task(run)
+                if takes_any and (task is None or self._could_take(run, task)):
                     return None
         return self.carry_on(task)
+
+    def _could_take(self, run: RunView, task: Task) -> bool:
+        return bool(run.workers) or task.top.id not in self._ids_with_a_branch
+
+    @cached_property
+    def _ids_with_a_branch(self) -> set[str]:
+        journals = readable_journals(self._project.state_dir)
+        refs = [ref for kept, ref in journals if kept.get("branch") and kept.get("base")]
+        tasks = (self._graph.locate(ref) for ref in refs if ref.tag == self._tag)
+        return {task.id for task in tasks if task}
 
     @cached_property
     def _tag_flag(self) -> list[str]:

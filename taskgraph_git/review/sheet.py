@@ -8,10 +8,11 @@ from taskgraph_git.git.command import Git
 from taskgraph_git.git.task_commits import files_in_spans
 from taskgraph_git.review.hints import Hints
 from taskgraph_git.review.needs import Kind, Need, Needs
-from taskgraph_git.review.patches import spans_of
+from taskgraph_git.review.patches import change_of
 from taskgraph_git.spend.stories import LOOPS, Stories, Story
 from taskgraph_git.spend.view import RunView
 from taskgraph_git.tasks import notes
+from taskgraph_git.tasks.fields import OPEN
 from taskgraph_git.tasks.graph import Graph, Task
 from taskgraph_git.tasks.project import Project
 from taskgraph_git.tasks.receipts import spend_of
@@ -21,7 +22,7 @@ _SECONDS_OF_A_NIGHT = 24 * 3600
 FLAGS = {
     "tests-removed": "tests removed",
     "tests-skipped": "tests skipped",
-    "incomplete": "says it is incomplete",
+    "incomplete": "incomplete",
     "no-changes": "no changes",
     "files-left-out": "files left out",
     "flaky-check": "flaky check",
@@ -86,9 +87,10 @@ class Review:
         )
         outcome, spend = self._outcome(task, need, story), spend_of(task.raw)
         files = story.files
-        is_elsewhere = story.last is None and spend is not None
-        if files is None and (outcome == "done" or is_elsewhere or (work and work.has_branch)):
-            files = self._files_in_git(task)  # It was done in another clone, or by release 0.1.0.
+        if work is None and outcome in ("unfinished", "undone"):
+            files = None  # What the ledger knows of has been discarded or taken back.
+        if files is None and (spend or outcome == "done" or (work and work.has_branch)):
+            files = self._files_in_git(task)
         return Entry(
             task.id,
             task.title,
@@ -115,7 +117,8 @@ class Review:
 
     def _files_in_git(self, task: Task) -> list[str] | None:
         project = self._project
-        if not (spans := spans_of(project, task)):
+        spans, doubt = change_of(project, task)
+        if doubt or not spans:
             return None
         return files_in_spans(Git(project.root), spans, project.tasks_path_in_git)
 
@@ -123,8 +126,12 @@ class Review:
 def _flags(task: Task, story: Story, files: list[str] | None) -> dict[str, list[str]]:
     found = {flag: about for flag, about in story.flags.items() if about}
     is_finished = task.status in ("done", "review")
-    if is_finished and (admission := admission_in(story.answer)):
-        found["incomplete"] = [admission]
+    missing = [admission_in(story.answer)]
+    missing += [
+        f"subtask {part.id} is {part.status}" for part in task.subtasks if part.status in OPEN
+    ]
+    if is_finished and any(missing):
+        found["incomplete"] = list(filter(None, missing))
     if is_finished and files == []:
         found["no-changes"] = notes.reasons_for_no_changes(task)[-1:]
     return {flag: found[flag] for flag in FLAGS if flag in found}

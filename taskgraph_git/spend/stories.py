@@ -7,6 +7,7 @@ from taskgraph_git.spend.ledger import run_ids
 from taskgraph_git.spend.view import RunView, TaskView
 from taskgraph_git.tasks.graph import Graph, Task
 from taskgraph_git.tasks.project import Project
+from taskgraph_git.tasks.receipts import spend_of
 
 # The commands that work through tasks, and whose flags a hint repeats.
 LOOPS = ("loop", "go")
@@ -33,6 +34,12 @@ class Story:
         left_out = self.flags.get("files-left-out") or part.flags.get("files-left-out", [])
         self.flags = part.flags | self.flags | {"files-left-out": left_out}
 
+    def add_landed_part(self, part: TaskView) -> None:
+        """An earlier sequential run has put that on the branch, finished or not."""
+        self.files = sorted({*(self.files or ()), *(part.files or ())})
+        for flag in ("tests-removed", "tests-skipped"):
+            self.flags[flag] = sorted({*self.flags.get(flag, ()), *part.flags.get(flag, ())})
+
 
 class Stories:
     def __init__(self, project: Project, live: RunView | None = None) -> None:
@@ -52,17 +59,30 @@ class Stories:
             yield self._views[run_id]
 
     def last_loop(self, tag: str) -> RunView | None:
-        return next((run for run in self.runs() if run.command in LOOPS and run.tag == tag), None)
+        """One that was refused before it began does not count."""
+        loops = (run for run in self.runs() if run.command in LOOPS and run.has_begun)
+        return next((run for run in loops if run.tag == tag), None)
 
     def of(self, task: Task) -> Story:
-        story = Story()
+        story, spend = Story(), spend_of(task.raw)
+        untold = spend.iterations if spend else 0
         for run in self.runs():
             part = self.parts_in(run, task.graph).get(task)
-            if part:
+            if part is None:
+                continue
+            if story.run is None:
                 story.add_earlier(part)
-                if any(agent.role == "developer" for agent in part.agents):
-                    story.run = run
-                    break
+            elif run.workers or part.outcome in ("done", "undone"):
+                break
+            else:
+                story.add_landed_part(part)
+            developers = sum(agent.role == "developer" for agent in part.agents)
+            if developers:
+                story.run, untold = story.run or run, untold - developers
+            if story.run and untold <= 0:
+                break
+        if task.status == "done" and story.last and story.last.outcome not in ("done", None):
+            story.files = None  # A person has set that, so only git knows what has landed.
         return story
 
     def parts_in(self, run: RunView, graph: Graph) -> dict[Task, TaskView]:

@@ -135,6 +135,7 @@ class RunView:
         self.tag = ""
         self.typed: list[str] = []  # The arguments that started it.
         self.typed_check: str | None = None  # Its --verify.
+        self.has_begun = False  # Its loop has.
         self.started = self.latest = 0.0
         self.budget: int | None = None
         self.max_cost: int | None = None
@@ -220,7 +221,7 @@ class RunView:
         self.typed = _texts(event.get("typed", ()))
 
     def _on_loop_started(self, event: Json) -> None:
-        self.workers = int(event["workers"])
+        self.workers, self.has_begun = int(event["workers"]), True
         self.typed_check = str(event.get("typedCheck") or "") or None
         self._on_limits(event)
 

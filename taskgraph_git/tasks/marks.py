@@ -6,6 +6,7 @@ lazy from hashlib import blake2s, sha256
 
 from taskgraph_git.tasks import ids
 from taskgraph_git.tasks.fields import metadata_of, own_metadata, text_of
+from taskgraph_git.tasks.file import DEFAULT_TAG
 from taskgraph_git.tasks.graph import Graph, Task
 from taskgraph_git.tasks.jsontext import Json
 
@@ -70,8 +71,10 @@ def subject_of(task: Task) -> str:
 
 
 def trailer(task: Task, start: str = TASK) -> str:
-    """The line that ties a commit to its task."""
-    return f"{start}{plain(task.id)} ({plain(key_of(task))})"
+    """The line that ties a commit to its task. A copied tag has the same ids and keys."""
+    tag = task.graph.tag
+    name = task.id if tag == DEFAULT_TAG else f"{task.id} in {tag}"
+    return f"{start}{plain(name)} ({plain(key_of(task))})"
 
 
 def plain(text: str) -> str:

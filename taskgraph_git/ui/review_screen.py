@@ -14,7 +14,7 @@ from textual.widgets import Static
 from textual.worker import get_current_worker
 
 from taskgraph_git.errors import TaskgraphError
-from taskgraph_git.review.patches import patch_of, spans_of
+from taskgraph_git.review.patches import patch_of
 from taskgraph_git.review.sheet import Entry, Sheet
 from taskgraph_git.tasks.disk import state_of
 from taskgraph_git.tasks.money import dollars
@@ -139,7 +139,7 @@ class ReviewApp(App[None]):
         project = Project(self._project.root, self._project.folder)
         try:
             task = project.graph(self._sheet.tag).get(entry.id)
-            text = _coloured(patch_of(project, spans_of(project, task)), entry)
+            text = _coloured(patch_of(project, task), entry)
         except TaskgraphError as error:
             text = Text(safe(error.message), "red")
         if not get_current_worker().is_cancelled:

@@ -2,6 +2,7 @@ def test_the_demo_says_that_it_is_scripted_and_leaves_nothing(repo, folder):
     (scratch := folder / "scratch").mkdir()
     shown = repo.taskgraph("demo", env={"TMPDIR": str(scratch), "TASKGRAPH_DEMO_STEP": "0"}).stdout
     assert all(text in shown for text in ("scripted", "7 tasks completed", "No clashes left"))
+    assert "8 landed, 1 flagged" in shown.partition("No clashes left")[2]
     assert [*scratch.iterdir(), *repo.home.iterdir()] == []
 
 

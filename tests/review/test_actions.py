@@ -267,3 +267,55 @@ def test_done_by_hand_while_it_runs(repo, agent):
     agent.announce("go")
     finished(loop)
     assert agent.tasks() == ["1"]
+
+
+def test_done_by_hand_and_discarded_is_not_shown_as_landed_work(repo, agent):
+    repo.plan(task(1), task(2, 1))
+    repo.loop("--parallel")
+    repo.taskgraph("set-status", 1, "done")
+    repo.taskgraph("discard", 1, "--yes")
+    assert (repo.reviewed()["1"]["files"], repo.reviewed()["1"]["flags"]) == ([], ["no-changes"])
+    repo.parallel()
+    assert "\n<earlier-work>" not in agent.calls()[1].prompt
+
+
+def test_approve_refuses_work_in_the_checkout_until_it_is_committed(repo, agent):
+    repo.plan(task(1), verifyCommand="true")
+    agent.does("write(); done()")
+    repo.loop(code=1)
+    assert "task-1.txt" in repo.taskgraph("approve", 1, code=1).stderr
+    repo.commit()
+    assert (
+        "the check `false` failed"
+        in repo.taskgraph("approve", 1, "--verify", "false", code=1).stderr
+    )
+    assert repo.statuses() != {"1": "done"}
+
+
+def test_a_sequential_run_takes_an_approval_unless_it_lacks_the_check(repo, agent):
+    repo.plan(task(1), task(2))
+    agent.does("""
+        if task == "1":
+            write(); commit(); result(text="<loop-blocked>enough</loop-blocked>")
+        else:
+            announce("working"); wait_for("go"); finish()
+    """)
+    loop = repo.start_loop()
+    agent.wait_for("working")
+    assert (
+        "would not run that check"
+        in repo.taskgraph("approve", 1, "--verify", "false", code=1).stderr
+    )
+    repo.loop(code=1)
+    assert "unchecked" in repo.taskgraph("approve", 1).stderr
+    agent.announce("go")
+    finished(loop)
+    assert (repo.statuses(), agent.tasks()) == ({"1": "done", "2": "done"}, ["1", "2"])
+    assert "All tasks complete" in repo.taskgraph("review").stdout
+
+
+def test_retry_names_a_loop_that_can_take_the_branch(repo, agent):
+    repo.plan(task(1))
+    repo.loop("--parallel")
+    repo.loop("--max-budget-usd", 3)
+    assert repo.json("retry", 1)["next"].endswith("--max-budget-usd 3 --parallel --merge")

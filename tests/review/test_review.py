@@ -170,3 +170,17 @@ def test_a_hint_to_carry_on_names_the_task_in_question(repo, agent):
     for id in (1, 2):
         repo.loop("--id", id, code=1)
     assert repo.json("retry", 1)["next"] == "taskgraph loop --trust --id 1"
+
+
+def test_a_task_that_took_two_runs_has_the_files_of_both(repo, agent):
+    repo.plan(task(1, subtasks=[task(1, status="deferred"), task(2)]))
+    agent.does("""
+        write(f"part-{attempt}"); commit()
+        done() if attempt > 1 else result(text="<loop-blocked>later</loop-blocked>")
+    """)
+    repo.loop("--id", 1, code=1)
+    repo.taskgraph("retry", 1)
+    repo.parallel()
+    entry = repo.reviewed()["1"]
+    assert entry["files"] == ["part-1", "part-2"]
+    assert entry["flagDetails"] == {"incomplete": ["subtask 1.2 is pending"]}

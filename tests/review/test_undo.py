@@ -1,4 +1,5 @@
 import itertools
+import json
 import sys
 
 import pytest
@@ -57,9 +58,64 @@ def test_work_that_the_user_merged_goes_whole(repo, agent):
     agent.does(TWO_COMMITS)
     repo.loop("--parallel")
     repo.git("merge", "--no-edit", "taskgraph/task-1")
-    repo.parallel()
+    repo.taskgraph("set-status", 1, "done")
+    assert "approve 1" in repo.taskgraph("undo", 1, "--yes", code=1).stderr
+    repo.taskgraph("approve", 1)
     repo.taskgraph("undo", 1, "--yes")
     assert code_in(repo) == {"README.md"}
+
+
+@pytest.mark.parametrize(("tag", "stays"), [("master", "copy"), ("copy", "master")])
+def test_the_same_task_in_a_copied_tag_stays(repo, agent, tag, stays):
+    repo.plan()
+    repo.write(repo.tasks_file, json.dumps({name: {"tasks": [task(1)]} for name in (tag, stays)}))
+    agent.does("write(os.environ['TASKGRAPH_TAG']); commit(); done()")
+    for name in (tag, stays):
+        repo.parallel("--tag", name)
+    repo.taskgraph("undo", 1, "--tag", tag, "--yes")
+    assert code_in(repo) == {"README.md", stays}
+
+
+def test_the_users_commit_that_names_the_task_stays(repo, agent):
+    repo.plan(task(1))
+    repo.write("mine", "")
+    repo.commit("Mine\n\nTask: 1")
+    repo.parallel()
+    assert repo.json("undo", 1, "--yes")["files"] == ["task-1.txt"]
+
+
+def test_a_night_that_was_squashed_into_one_commit_is_refused(repo, agent):
+    repo.plan(task(1), task(2))
+    repo.parallel()
+    messages = repo.git("log", "-2", "--format=%B")
+    repo.git("reset", "--soft", "HEAD~2")
+    repo.commit(messages)
+    assert "other tasks too" in repo.taskgraph("undo", 1, "--yes", code=1).stderr
+
+
+@pytest.mark.parametrize("land", ["merge", "squash", None])
+def test_after_a_rebase_it_is_reverted_whole_or_refused(repo, agent, folder, land):
+    repo.plan(task(1), land=land)
+    repo.git("branch", "upstream")
+    agent.does(TWO_COMMITS)
+    repo.parallel() if land else repo.loop()
+    repo.on("upstream", lambda: repo.write("theirs", ""))
+    repo.git("rebase", "upstream", "main")
+    repo.git("clone", "-q", "--no-local", ".", folder / "clone")
+    clone = Repo(folder / "clone")
+    clone.env = repo.env
+    said = clone.taskgraph("undo", 1, "--yes", "--trust", code=int(land != "squash")).stderr
+    assert land == "squash" or "rewritten" in said
+    assert clone.reviewed(1)["1"]["flags"] == []
+    repo.taskgraph("undo", 1, "--yes")
+    assert code_in(repo) == {"README.md", "theirs"}
+
+
+def test_a_later_loop_without_the_check_does_not_take_it_away(repo, agent):
+    repo.plan(task(1), task(2, 1))
+    repo.parallel("--verify", "[ -e task-1.txt -o ! -e task-2.txt ]")
+    repo.loop()
+    assert "the check" in repo.taskgraph("undo", 1, "--yes", code=1).stderr
 
 
 @pytest.mark.parametrize("land", ["merge", "squash", "rebase"])
