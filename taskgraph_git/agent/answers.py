@@ -2,6 +2,7 @@
 
 import re
 
+LESSON_KEPT = 200
 _ENDING = 800
 _CODE = re.compile(r"```.*?```|`[^`\n]*`|https?://\S+", re.DOTALL)
 _ASKING = re.compile(
@@ -41,4 +42,4 @@ def admission_in(answer: str) -> str:
 
 def lesson_in(answer: str) -> str:
     found = _LEARNED.search(answer)
-    return found[1].strip() if found else ""
+    return " ".join(found[1].split())[:LESSON_KEPT] if found else ""

@@ -3,7 +3,7 @@
 import re
 from dataclasses import replace
 
-from taskgraph_git.agent.answers import lesson_in, question_in
+from taskgraph_git.agent.answers import question_in
 from taskgraph_git.agent.backend import Outcome, OutcomeKind, Request, Session
 from taskgraph_git.agent.backends import backend_for
 from taskgraph_git.agent.prompting import instructions, with_data
@@ -11,16 +11,15 @@ from taskgraph_git.config import Settings
 from taskgraph_git.loop.context import Job
 from taskgraph_git.loop.events import Event, Kind
 from taskgraph_git.loop.finishing import fault_in_finished_work, touched_protected
-from taskgraph_git.loop.handover import LESSON_KEPT, handover_for
+from taskgraph_git.loop.handover import handover_for
 from taskgraph_git.loop.options import Options
 from taskgraph_git.loop.reports import subtask_event, verdict_in
 from taskgraph_git.loop.step import Resumable
 from taskgraph_git.loop.work import Work
 from taskgraph_git.run.commands import Site
 from taskgraph_git.spend.bands import Setup, setup_for
-from taskgraph_git.tasks import edits, notes
+from taskgraph_git.tasks import notes
 from taskgraph_git.tasks.fields import OPEN
-from taskgraph_git.tasks.file import TasksFile
 from taskgraph_git.tasks.graph import Graph, Task
 from taskgraph_git.tasks.running import parts_of
 from taskgraph_git.tasks.scores import Scores
@@ -63,8 +62,6 @@ def develop(job: Job) -> Event:
         job.result.resumable = _resumable(job, outcome, setup)
     if mistake:
         return mistake
-    if verdict and verdict.kind in (Kind.FINISHED, Kind.SUBTASK_ENDED):
-        _keep_lesson(job, outcome.answer)
     if verdict and verdict.kind is Kind.FINISHED and not job.harm:
         verdict = replace(verdict, needs_no_changes=report.folder.no_changes.exists())
         return fault_in_finished_work(job, verdict.needs_no_changes) or verdict
@@ -135,20 +132,6 @@ def _note_answer(job: Job, outcome: Outcome) -> None:
         adds = bool(work.unit or (work.strikes.reminder and not job.workspace.has_new_code()))
         answer = re.sub(r"</?loop-\w+>", "", outcome.answer).strip()
         job.run.emit("answered", task=work.ref, text=answer[:_ANSWER_KEPT], adds=adds)
-
-
-def _keep_lesson(job: Job, answer: str) -> None:
-    """On its own task, so that tasks that run side by side never write to the same place."""
-    said = lesson_in(answer) or lesson_in(job.work.last_answer)
-    lesson = " ".join(said.split())[:LESSON_KEPT]
-
-    def add(file: TasksFile) -> None:
-        task = file.locate(job.work.ref)
-        if task and lesson not in task.text("details"):
-            edits.add_note(task, notes.LEARNED + lesson, by_agent=True)
-
-    if lesson:
-        job.context.records.edit(add)
 
 
 def _take_in(job: Job, before: Graph) -> Graph:

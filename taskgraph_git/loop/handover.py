@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+from taskgraph_git.agent.answers import LESSON_KEPT
 from taskgraph_git.errors import TaskgraphError
 from taskgraph_git.git.task_commits import files_in_spans, landed_work
 from taskgraph_git.loop.context import Job
@@ -17,7 +18,6 @@ from taskgraph_git.tasks.receipts import spend_of
 from taskgraph_git.tasks.running import parts_of
 
 # All of it is paid for in every call that the developer makes.
-LESSON_KEPT = 200
 _MOST_LESSONS = 10
 _MOST_TASKS = 10
 _MOST_FILES = 20

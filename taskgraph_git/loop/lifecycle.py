@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+from taskgraph_git.agent.answers import lesson_in
 from taskgraph_git.agent.backend import OutcomeKind
 from taskgraph_git.loop.events import Event, Kind
 from taskgraph_git.loop.options import Mode
@@ -260,6 +261,7 @@ def _iterated(work: Work, event: Event, mode: Mode) -> Work:
         _with_strikes(work, last_error=event.reason, reminder=()),
         session=event.session or work.session,
         last_answer=answers,
+        lesson=lesson_in(event.text) or work.lesson,
         fails_check=False,
         reviewed=False,
         awaits_acceptance=False,

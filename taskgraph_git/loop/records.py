@@ -73,6 +73,7 @@ class Records:
         for work in works:
             if task := file.locate(work.ref):
                 _write_statuses(self._project, task, work)
+                _note_lesson(task, work)
                 tasks.append(task)
         self._add_receipts(file, tasks)
 
@@ -103,6 +104,14 @@ def _write_statuses(project: Project, task: Task, work: Work) -> None:
             edits.add_note(part, notes.SET_ASIDE + _one_line(work.reason))
     if work.branch is None and "done" in work.subtasks.values() and task.status == "pending":
         edits.set_field(task, "status", "in-progress")  # So that its other subtasks are ready.
+
+
+def _note_lesson(task: Task, work: Work) -> None:
+    """On its own task, so that tasks that run side by side never write to the same place."""
+    is_on_the_branch = work.landed or (work.branch is None and "done" in work.subtasks.values())
+    note = notes.LEARNED + work.lesson
+    if work.lesson and is_on_the_branch and note not in task.text("details"):
+        edits.add_note(task, note, by_agent=True)
 
 
 def _one_line(reason: str) -> str:

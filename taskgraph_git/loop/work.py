@@ -101,6 +101,7 @@ class Work:
     strikes: Strikes = field(default_factory=Strikes)
     feedback: str = ""
     last_answer: str = ""
+    lesson: str = ""  # What its developer has learned about the project, for later tasks.
     setback: str = ""  # Why the last developer or integrator did not get it done.
 
     # Whether "done" from its agent only means that it is ready for the checks.

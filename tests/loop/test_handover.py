@@ -169,3 +169,12 @@ def test_a_lesson():
         "tests need"
     )
     assert lesson_in("Learned: nothing.") == lesson_in("I learned: much") == ""
+
+
+@MODES
+def test_a_lesson_costs_no_commit_of_its_own(repo, agent, mode):
+    repo.plan(task(1), land="merge")
+    agent.does("finish(); result(text='Learned: a fact')")
+    repo.loop(*mode)
+    assert "Update the tasks file" not in repo.subjects()
+    assert "Learned: a fact" in repo.tasks(revision="HEAD")["1"]["details"]
