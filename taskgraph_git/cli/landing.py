@@ -35,7 +35,7 @@ from taskgraph_git.errors import TaskgraphError
 from taskgraph_git.loop import preflight
 from taskgraph_git.loop.engine import checkout_lock, open_context, run_loop
 from taskgraph_git.loop.options import Options
-from taskgraph_git.review.hints import Hints
+from taskgraph_git.review.hints import Hints, live_loops
 from taskgraph_git.review.needs import Needs
 from taskgraph_git.run.run import Run
 from taskgraph_git.spend.stories import Stories
@@ -109,8 +109,7 @@ def approve(task_id: IdArgument, flags: RunFlags) -> None:
     in_worktree = work_to_approve(project, task).branch is not None
     agents, options, branch = flags.short_run(project, task, in_worktree=in_worktree)
     is_left_to_the_loop = not in_worktree and is_locked(checkout_lock(project))
-    if is_left_to_the_loop:
-        _refuse_another_check(agents.run, options)
+    _refuse_another_check(agents.run, options)
     if not options.verify:
         note = "Note: it is unchecked. Give --verify CMD, or set loop.verifyCommand."
         print(note, file=sys.stderr)
@@ -130,12 +129,14 @@ def approve(task_id: IdArgument, flags: RunFlags) -> None:
 
 
 def _refuse_another_check(run: Run, options: Options) -> None:
-    live = Stories(run.project).last_loop(run.tag)
-    if options.verify != ((live and live.typed_check) or run.settings.verify_command):
-        raise TaskgraphError(
-            "A loop is working in this checkout, and would not run that check.",
-            "Wait for it, or run `taskgraph stop`. Then run this again.",
-        )
+    """A running loop may be the one that takes the approved work, under its own check."""
+    for live in live_loops(run.project):
+        could_take_it = "--merge" in live.typed if options.merge else not live.workers
+        if could_take_it and options.verify != (live.typed_check or run.settings.verify_command):
+            raise TaskgraphError(
+                "A running loop could land it, and would not run that check.",
+                "Wait for it, or run `taskgraph stop`. Then run this again.",
+            )
 
 
 def _refuse_unless_landed(project: Project, approved: Task, run: RunView) -> None:
@@ -166,7 +167,7 @@ def undo(
     agents, options, branch = flags.short_run(project, task, in_worktree=True)
     dependents = _dependents_in_words(undoing)
     files = count(len(undoing.files), "file")
-    named = ", ".join(undoing.files[:_MOST_NAMED]) or "none"
+    named = ", ".join(undoing.files[:_MOST_NAMED])
     deed = f"revert {files} ({named}) and open task {task.id} again"
     confirm("; ".join(filter(None, (deed, dependents))), yes=yes)
 
@@ -206,6 +207,11 @@ def attach(task_id: IdArgument, flags: RunFlags) -> None:
             f"`{hints.command('logs', task)}` shows what any agent did on it.",
         )
     agents, options, branch = flags.short_run(project, task, in_worktree=work.branch is not None)
+    if work.branch is None and is_locked(checkout_lock(project)):
+        raise TaskgraphError(
+            f"The session of task {task.id} is in your checkout, where a loop is working.",
+            "Wait for it, or run `taskgraph stop`. Then run this again.",
+        )
     if work.claimed and is_held(project, task):
         steering.stop(project, task)
     lines = Display(agents.run, StatusLines(sys.stderr, verbose=False))

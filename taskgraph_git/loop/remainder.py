@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from taskgraph_git.loop.lifecycle import keeps_branch
 from taskgraph_git.loop.options import Options
 from taskgraph_git.loop.work import Hold, Work
 from taskgraph_git.run.run import Ending
@@ -30,20 +31,23 @@ def why_nothing_is_left(
     branch: str | None,
     typed: Sequence[str],
 ) -> Ending:
+    def is_over(task: Task) -> bool:
+        return task.finished and not _is_unlanded(task, works.get(task.id))
+
     wanted = graph.tasks
     if options.task_id:
         named = graph.get(options.task_id)
         wanted = [named.top if options.workers else named]
     elif person := options.assignee:
         wanted = [task for task in wanted if person.has(task)]
-        if all(task.finished for task in wanted):
+        if all(map(is_over, wanted)):
             return Ending("complete", f"No open task is assigned to {person.email}.")
-    if all(task.finished for task in wanted):
-        is_all = all(task.finished for task in graph.tasks)
+    if all(map(is_over, wanted)):
+        is_all = all(map(is_over, graph.tasks))
         return Ending("complete", "" if is_all else f"Task {wanted[0].id} is finished.")
     groups: dict[_Cause, list[str]] = {}
     for task in wanted:
-        if not task.finished:
+        if not is_over(task):
             cause = _cause(task, works.get(task.top.id), options, branch)
             groups.setdefault(cause, []).append(task.id)
     lines = [f"{cause.label}: {_listed(ids)}" for cause, ids in groups.items()]
@@ -59,11 +63,17 @@ def why_nothing_is_left(
     return Ending("nothing-ready", f"Still open, {'; '.join(lines)}.", hint)
 
 
+def _is_unlanded(task: Task, work: Work | None) -> bool:
+    return task.status == "done" and work is not None and keeps_branch(work)
+
+
 def _cause(task: Task, work: Work | None, options: Options, branch: str | None) -> _Cause:
     if clashing_fields(task.top):
         return _Cause("with a merge clash", "taskgraph resolve")
     if work and work.claimed:
         return _Cause("held by another loop")
+    if _is_unlanded(task, work):
+        return _Cause("set to done, but not landed", "taskgraph review {id}")
     if work and work.is_for_another(branch, task.status):
         name = work.place.onto.removeprefix("refs/heads/")
         return _Cause(f"finished for the branch {name}", "switch to it, or taskgraph discard {id}")

@@ -264,7 +264,9 @@ class Scheduler:
         for event in events:
             active.work = advance(active.work, event, self._mode)
             announce(self._run, event, active.work)
-            if event.kind in (*SENDS_BACK, Kind.SCORED_LOW, Kind.FORGOT_REPORT):
+            # With --id, a run that gets no report is one iteration, as the user expects.
+            is_reminded = event.kind is Kind.FORGOT_REPORT and not self._context.options.task_id
+            if event.kind in (*SENDS_BACK, Kind.SCORED_LOW) or is_reminded:
                 self._limits.allow_one_more()
         if active.work.has_task and active.work.action:
             self._journals.save(active.work)

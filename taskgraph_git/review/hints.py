@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Sequence
 from functools import cached_property
 
-from taskgraph_git.run.markers import markers
+from taskgraph_git.run.markers import Marker, markers
 from taskgraph_git.spend.stories import LOOPS, Stories
 from taskgraph_git.spend.view import RunView
 from taskgraph_git.tasks.graph import Graph, Task
@@ -16,6 +16,12 @@ _USUAL_LOOP = ("loop", "--parallel", "--merge")
 
 def as_command(typed: Sequence[str]) -> str:
     return shlex.join(["taskgraph", *typed])
+
+
+def live_loops(project: Project) -> list[RunView]:
+    live = (marker.run_id for marker in markers(project) if marker.is_live)
+    runs = (RunView.read(project, run_id, calls=False) for run_id in live)
+    return [run for run in runs if run.command in LOOPS]
 
 
 class Hints:
@@ -38,12 +44,11 @@ class Hints:
 
     def unless_running(self, task: Task | None = None) -> str | None:
         """As `carry_on`, or None if a loop is going on that takes it up."""
-        for marker in markers(self._project):
-            if marker.is_live and not marker.stop.exists():
-                run = RunView.read(self._project, marker.run_id, calls=False)
-                takes_any = run.command in LOOPS and run.tag == self._tag and not _names_a_task(run)
-                if takes_any and (task is None or self._could_take(run, task)):
-                    return None
+        for run in live_loops(self._project):
+            is_stopping = Marker(self._project, run.id).stop.exists()
+            takes_any = run.tag == self._tag and not (is_stopping or _names_a_task(run))
+            if takes_any and (task is None or self._could_take(run, task)):
+                return None
         return self.carry_on(task)
 
     def _could_take(self, run: RunView, task: Task) -> bool:

@@ -84,7 +84,9 @@ def test_a_done_task_whose_branch_never_landed_is_pointed_out(repo, agent):
     repo.plan(task(1))
     repo.loop("--parallel")
     repo.taskgraph("set-status", 1, "done")
-    assert "taskgraph/task-1 never landed" in repo.parallel().stdout
+    said = repo.parallel().stdout
+    assert "taskgraph/task-1 has not landed" in said
+    assert "All tasks complete" not in said
     repo.taskgraph("set-status", 1, "review")
     repo.parallel()
     assert repo.read("task-1.txt") == "1\n"

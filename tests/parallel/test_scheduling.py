@@ -130,7 +130,7 @@ def test_two_loops_never_take_the_same_task(repo, agent):
 
 def test_without_merge_tasks_wait_in_review_for_a_later_run(repo, agent):
     repo.plan(task(1), task(2, 1))
-    assert "Next: taskgraph loop --parallel --merge" in repo.loop("--parallel", 2).stdout
+    assert "taskgraph loop --trust --parallel 2 --merge" in repo.loop("--parallel", 2).stdout
     assert repo.statuses(revision="HEAD") == {"1": "review", "2": "pending"}
     assert repo.json("status")["branches"][0]["branch"] == "taskgraph/task-1"
     repo.loop("--parallel")

@@ -98,6 +98,7 @@ def test_approve_during_a_run_frees_the_dependents(repo, agent):
     """)
     loop = repo.start_loop("--parallel", "--merge")
     eventually(lambda: repo.reviewed().get("1", {}).get("needs"))
+    assert "would not run" in repo.taskgraph("approve", 1, "--verify", "false", code=1).stderr
     repo.taskgraph("approve", 1)
     finished(loop)
     assert repo.statuses(revision="HEAD") == dict.fromkeys("123", "done")
@@ -319,3 +320,20 @@ def test_retry_names_a_loop_that_can_take_the_branch(repo, agent):
     repo.loop("--parallel")
     repo.loop("--max-budget-usd", 3)
     assert repo.json("retry", 1)["next"].endswith("--max-budget-usd 3 --parallel --merge")
+
+
+def test_attach_stops_a_running_task_first(repo, agent):
+    repo.plan(task(1))
+    agent.does("""
+        if role == "developer":
+            write("begun.txt"); announce("working"); time.sleep(100)
+    """)
+    loop = repo.start_loop("--parallel", "--merge")
+    agent.wait_for("working")
+    repo.taskgraph("attach", 1)
+    finished(loop)
+    developer, person = agent.calls()
+    assert (person.flag("--resume"), "begun.txt" in person.files) == (
+        f"session-{developer.pid}",
+        True,
+    )
