@@ -35,9 +35,8 @@ def has_landed(git: Git, base: str, head: str, branch: str, tasks_path: str) -> 
 def done_but_unlanded(project: Project, graph: Graph) -> dict[str, str]:
     """The tasks that a person has set to done while their work is on a branch, with its name."""
     found = {}
-    for journal, ref in running.readable_journals(project.state_dir):
-        task = graph.locate(ref) if journal.get("branch") and ref.tag == graph.tag else None
-        if task and task.status == "done" and _holds_unlanded_work(project, journal):
+    for journal, task in running.journals_with_a_branch(project.state_dir, graph):
+        if task.status == "done" and _holds_unlanded_work(project, journal):
             found[task.id] = str(journal["branch"])
     return found
 

@@ -62,12 +62,12 @@ class Checks:
             "list it in .worktreeinclude, or have loop.setupCommand make it.",
         )
 
-    def judge(self, commit: str) -> CommandResult:
+    def judge(self, commit: str, key: str = "") -> CommandResult:
         """A failure counts only if it happens again."""
-        result = self.run_once(commit)
+        result = self.run_once(commit, key)
         if result.ok or self._run.interrupted.is_set():
             return result
-        return self.run_once(commit)
+        return self.run_once(commit, key)
 
     def run_once(
         self, commit: str, key: str = "", is_cancelled: Callable[[], bool] = lambda: False

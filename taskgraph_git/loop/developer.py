@@ -28,9 +28,11 @@ from taskgraph_git.workspace.base import Harm, Mistake
 _ANSWER_KEPT = 4000
 
 
-def developer_setup(score: float | None, options: Options, settings: Settings) -> Setup:
+def developer_setup(
+    work: Work | None, score: float | None, options: Options, settings: Settings
+) -> Setup:
     return (
-        Setup(options.model)
+        Setup((work.model if work else None) or options.model)
         .over(setup_for(score, backend_for(settings).bands))
         .over(settings.role("developer"))
     )
@@ -41,7 +43,7 @@ def develop(job: Job) -> Event:
     before = context.graph()
     task = before.locate(work.ref) if work.has_task else None
     score = _score_of(job, task)
-    setup = Setup(work.model).over(developer_setup(score, context.options, job.run.settings))
+    setup = developer_setup(work, score, context.options, job.run.settings)
     outcome = _run(job, job.workspace.enter().with_env(report.variables), setup, score, task)
 
     mistake = _repair(job)  # First, because a commit of ours on top would forbid any rewriting.

@@ -8,6 +8,7 @@ from taskgraph_git.agent.invoke import Agents
 from taskgraph_git.agent.prompting import developer_instructions
 from taskgraph_git.errors import TaskgraphError
 from taskgraph_git.git.ignoring import ignore_for_now, ignore_rules
+from taskgraph_git.git.unlanded import done_but_unlanded
 from taskgraph_git.guard.protected import Protected
 from taskgraph_git.guard.user_edits import UserEdits
 from taskgraph_git.land.checks import Checks
@@ -57,7 +58,9 @@ def run_loop(agents: Agents, options: Options, branch: str | None, ask: Ask | No
     works = journals.by_task(graph)
     announce_progress(run, graph)
     announce_approvals(run, graph, works)
-    run.ending = limits.ending or why_nothing_is_left(graph, works, options, branch, run.view.typed)
+    run.ending = limits.ending or why_nothing_is_left(
+        graph, works, options, branch, run.view.typed, done_but_unlanded(run.project, graph)
+    )
 
 
 def _announce_start(context: Context, limit: int | None, graph: Graph) -> None:

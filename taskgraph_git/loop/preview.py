@@ -64,7 +64,7 @@ def preview(project: Project, graph: Graph, options: Options, settings: Settings
     for task in order:
         score = scores.of(task) if task else None
         work = works.get(task.top.id) if task else None
-        setup = Setup(work.model if work else None).over(developer_setup(score, options, settings))
+        setup = developer_setup(work, score, options, settings)
         only_lands = task is not None and task.id in lands
         estimate = 0 if only_lands else _estimate(task, history.get(setup, everything))
         steps.append(Step(task, score, setup, only_lands, estimate))

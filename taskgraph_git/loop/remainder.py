@@ -1,10 +1,9 @@
 """Why a run has nothing left to do."""
 
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
-from taskgraph_git.loop.lifecycle import keeps_branch
 from taskgraph_git.loop.options import Options
 from taskgraph_git.loop.work import Hold, Work
 from taskgraph_git.run.run import Ending
@@ -30,9 +29,12 @@ def why_nothing_is_left(
     options: Options,
     branch: str | None,
     typed: Sequence[str],
+    unlanded: Collection[str],
 ) -> Ending:
+    """`unlanded` has the tasks that were set to done without their work."""
+
     def is_over(task: Task) -> bool:
-        return task.finished and not _is_unlanded(task, works.get(task.id))
+        return task.finished and task.id not in unlanded
 
     wanted = graph.tasks
     if options.task_id:
@@ -63,16 +65,12 @@ def why_nothing_is_left(
     return Ending("nothing-ready", f"Still open, {'; '.join(lines)}.", hint)
 
 
-def _is_unlanded(task: Task, work: Work | None) -> bool:
-    return task.status == "done" and work is not None and keeps_branch(work)
-
-
 def _cause(task: Task, work: Work | None, options: Options, branch: str | None) -> _Cause:
     if clashing_fields(task.top):
         return _Cause("with a merge clash", "taskgraph resolve")
     if work and work.claimed:
         return _Cause("held by another loop")
-    if _is_unlanded(task, work):
+    if task.finished:
         return _Cause("set to done, but not landed", "taskgraph review {id}")
     if work and work.is_for_another(branch, task.status):
         name = work.place.onto.removeprefix("refs/heads/")

@@ -78,11 +78,10 @@ def _open(job: Job) -> Event:
 def _check(job: Job) -> Event:
     checks, work, place = job.context.checks, job.work, job.work.place
     assert checks
-    job.run.emit(
-        "phase", task=work.ref, phase="checking", code=place.head and checks.key_of(place.head)
-    )
+    key = place.head and checks.key_of(place.head)
+    job.run.emit("phase", task=work.ref, phase="checking", code=key)
     is_held_to_it = work.branch is not None or work.owes_check or checks.has_ever_passed
-    result = checks.judge(place.head) if is_held_to_it else checks.run_once(place.head)
+    result = checks.judge(place.head, key) if is_held_to_it else checks.run_once(place.head, key)
     if result.ok:
         return Event(Kind.CHECK_PASSED)
     is_to_blame = is_held_to_it or _is_to_blame(job, checks, result)

@@ -9,7 +9,7 @@ from taskgraph_git.spend.stories import LOOPS, Stories
 from taskgraph_git.spend.view import RunView
 from taskgraph_git.tasks.graph import Graph, Task
 from taskgraph_git.tasks.project import Project
-from taskgraph_git.tasks.running import readable_journals
+from taskgraph_git.tasks.running import journals_with_a_branch
 
 _USUAL_LOOP = ("loop", "--parallel", "--merge")
 
@@ -26,15 +26,15 @@ def live_loops(project: Project) -> list[RunView]:
 
 class Hints:
     def __init__(self, project: Project, graph: Graph, stories: Stories | None = None) -> None:
-        self._project, self._tag, self._stories = project, graph.tag, stories
-        self._graph = graph
+        self._project, self._graph = project, graph
+        self._stories = stories or Stories(project)
 
     def command(self, name: str, task: Task) -> str:
         return as_command([name, task.id, *self._tag_flag])
 
     def carry_on(self, task: Task | None = None) -> str:
         """The last loop as it was typed, with what it needs in order to take that task."""
-        last = (self._stories or Stories(self._project)).last_loop(self._tag)
+        last = self._stories.last_loop(self._graph.tag)
         if last is None:
             return as_command([*_USUAL_LOOP, *self._tag_flag])
         typed = last.typed or [*(_USUAL_LOOP if last.workers else ["loop"]), *self._tag_flag]
@@ -46,7 +46,7 @@ class Hints:
         """As `carry_on`, or None if a loop is going on that takes it up."""
         for run in live_loops(self._project):
             is_stopping = Marker(self._project, run.id).stop.exists()
-            takes_any = run.tag == self._tag and not (is_stopping or _names_a_task(run))
+            takes_any = run.tag == self._graph.tag and not (is_stopping or _names_a_task(run))
             if takes_any and (task is None or self._could_take(run, task)):
                 return None
         return self.carry_on(task)
@@ -56,15 +56,13 @@ class Hints:
 
     @cached_property
     def _ids_with_a_branch(self) -> set[str]:
-        journals = readable_journals(self._project.state_dir)
-        refs = [ref for kept, ref in journals if kept.get("branch") and kept.get("base")]
-        tasks = (self._graph.locate(ref) for ref in refs if ref.tag == self._tag)
-        return {task.id for task in tasks if task}
+        journals = journals_with_a_branch(self._project.state_dir, self._graph)
+        return {task.id for journal, task in journals if journal.get("base")}
 
     @cached_property
     def _tag_flag(self) -> list[str]:
-        is_usual = self._project.usual_tag(self._project.read()) == self._tag
-        return [] if is_usual else ["--tag", self._tag]
+        is_usual = self._project.usual_tag(self._project.read()) == self._graph.tag
+        return [] if is_usual else ["--tag", self._graph.tag]
 
 
 def _names_a_task(run: RunView) -> bool:

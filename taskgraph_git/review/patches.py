@@ -20,9 +20,8 @@ def change_of(project: Project, task: Task) -> Landed:
     if project.checkout is None:
         return Landed([])
     git, task = Git(project.checkout), task.top
-    for journal, ref in running.readable_journals(project.state_dir):
-        is_own = ref.tag == task.graph.tag and task.graph.locate(ref) is task
-        if not (is_own and journal.get("branch") and journal.get("base")):
+    for journal, owner in running.journals_with_a_branch(project.state_dir, task.graph):
+        if not (owner is task and journal.get("base")):
             continue
         if head := git.commit_id(f"refs/heads/{journal['branch']}"):
             base = git.maybe("merge-base", head, journal.get("onto") or "HEAD")

@@ -11,7 +11,7 @@ from typing import Any
 
 from taskgraph_git.tasks import disk, fields
 from taskgraph_git.tasks.file import TasksFile
-from taskgraph_git.tasks.graph import Task, TaskRef
+from taskgraph_git.tasks.graph import Graph, Task, TaskRef
 from taskgraph_git.tasks.jsontext import Json
 from taskgraph_git.tasks.receipts import Spend, add_receipt
 
@@ -89,12 +89,19 @@ def _journals_in(
     state_dir: Path, file: TasksFile, *keys: str
 ) -> Iterator[tuple[Json, Task, Changes]]:
     """Those in which one of the keys is set."""
-    for journal, ref in readable_journals(state_dir):
+    for journal, ref in _readable_journals(state_dir):
         if any(map(journal.get, keys)) and (task := file.locate(ref)):
             yield journal, task, Changes(state_dir, journal["name"], journal["prior"])
 
 
-def readable_journals(state_dir: Path) -> Iterator[tuple[Json, TaskRef]]:
+def journals_with_a_branch(state_dir: Path, graph: Graph) -> Iterator[tuple[Json, Task]]:
+    """Each with its task. The branch exists once the journal has a `base`."""
+    for journal, ref in _readable_journals(state_dir):
+        if journal.get("branch") and ref.tag == graph.tag and (task := graph.locate(ref)):
+            yield journal, task
+
+
+def _readable_journals(state_dir: Path) -> Iterator[tuple[Json, TaskRef]]:
     """The loop names a damaged journal. It must not stop `list`."""
     for _, data in journals(state_dir):
         try:

@@ -10,6 +10,15 @@ from support.tools import SOURCE
 TWO_COMMITS = "write(f'first-{task}'); commit(); finish()"
 
 
+def run_while_the_user_commits(repo, agent, *flags):
+    loop = repo.start_loop(*flags)
+    agent.wait_for("working")
+    repo.write("mine", "")
+    repo.commit()
+    agent.announce("go")
+    finished(loop)
+
+
 def code_in(repo):
     return set(repo.git("ls-tree", "--name-only", "HEAD").split()) - {
         ".gitattributes",
@@ -43,12 +52,7 @@ def test_one_task_goes_and_can_be_done_and_undone_again(repo, agent, land):
 def test_the_users_commit_among_those_of_a_sequential_task_stays(repo, agent):
     repo.plan(task(1))
     agent.does("write('first'); commit(); announce('working'); wait_for('go'); finish()")
-    loop = repo.start_loop()
-    agent.wait_for("working")
-    repo.write("mine", "")
-    repo.commit()
-    agent.announce("go")
-    finished(loop)
+    run_while_the_user_commits(repo, agent)
     repo.taskgraph("undo", 1, "--yes")
     assert code_in(repo) == {"README.md", "mine"}
 
@@ -126,12 +130,7 @@ def test_what_its_agent_took_from_the_branch_stays(repo, agent, land, command):
         write("first"); commit(); announce("working"); wait_for("go")
         sh("git {command} main"); finish()
     """)
-    loop = repo.start_loop("--parallel", "--merge")
-    agent.wait_for("working")
-    repo.write("mine", "")
-    repo.commit()
-    agent.announce("go")
-    finished(loop)
+    run_while_the_user_commits(repo, agent, "--parallel", "--merge")
     repo.taskgraph("undo", 1, "--yes")
     assert code_in(repo) == {"README.md", "mine"}
 
